@@ -1,0 +1,31 @@
+"""What a language model is asked and what it gives back, whichever runtime serves it."""
+
+from dataclasses import dataclass
+
+from offeval.cases import Message
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A prompt to answer once per seed: free text first, then, if there are `choices`, one forced pick."""
+
+    messages: tuple[Message, ...]
+    seeds: tuple[int, ...] = (0,)
+    max_tokens: int = 0
+    temperature: float = 0.0
+    opening: str = ""
+    """Words that the reply is made to start with."""
+    cue: str = ""
+    """Appended to the free text, so that the next word is a choice. Its tokens are outside `max_tokens`."""
+    own_cue: str = ""
+    """A pattern for the model reaching the cue by itself, which ends the free text."""
+    choices: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    text: str
+    complete: bool
+    """False if the text was stopped by `max_tokens`."""
+    probabilities: tuple[float, ...] = ()
+    """One for each choice; they sum to 1."""

@@ -1,0 +1,109 @@
+"""One sampled reply in progress: free text, then the cue, then the choice."""
+
+from __future__ import annotations
+
+import re
+import weakref
+from dataclasses import dataclass
+
+import llama_cpp as llama
+import numpy as np
+
+from offeval.backends.generation import Job, Sample
+from offeval.backends.llama.context import Context, Entry
+from offeval.backends.llama.model import GgufModel
+from offeval.errors import SetupError
+
+TOP_K = 40
+_CUE_TAIL_BYTES = 48
+
+
+@dataclass(frozen=True, slots=True)
+class TokenizedJob:
+    job: Job
+    prompt: list[int]
+    opening: list[int]
+    cue: list[int]
+    choices: list[int]
+
+    @property
+    def reply_cells(self) -> int:
+        """The most cache cells that one reply can take."""
+        return 1 + len(self.opening) + self.job.max_tokens + len(self.cue)
+
+
+class Reply:
+    def __init__(self, model: GgufModel, work: TokenizedJob, seed: int) -> None:
+        self._model = model
+        self._work = work
+        self._seed = seed
+        self._sampler: llama.llama_sampler_p | None = None
+        self._text = bytearray()
+        self._complete = True
+        self._choosing = work.job.max_tokens == 0
+        self._pending: list[int] = []
+        self._position = 0
+        self.sequence = 0
+        self.tokens_written = 0
+        self.sample: Sample | None = None
+
+    def start(self, sequence: int, position: int, first_token: int) -> None:
+        self.sequence, self._position = sequence, position
+        self._pending = [first_token, *self._work.opening, *(self._work.cue if self._choosing else ())]
+
+    @property
+    def pending_count(self) -> int:
+        return len(self._pending)
+
+    def take_entries(self) -> list[Entry]:
+        """The tokens that the model must read before this reply can go on."""
+        last = len(self._pending) - 1
+        entries = [Entry(t, self._position + i, (self.sequence,), i == last) for i, t in enumerate(self._pending)]
+        self._position += len(entries)
+        self._pending = []
+        return entries
+
+    def advance(self, context: Context, index: int) -> None:
+        """Takes the next step, from the logits of the batch's entry `index`."""
+        if self._choosing:
+            self._finish(self._weigh_choices(context, index))
+            return
+        job = self._work.job
+        token = llama.llama_sampler_sample(self._seeded_sampler(), context.handle, index)
+        if not self._model.ends_reply(token):
+            self._text += self._model.piece(token)
+            self._pending = [token]
+            self.tokens_written += 1
+            if job.own_cue and re.search(job.own_cue, self._text[-_CUE_TAIL_BYTES:].decode(errors="ignore")):
+                self._choosing = True
+                return
+            if self.tokens_written < job.max_tokens:
+                return
+            self._complete = False
+        if job.choices:
+            self._choosing = True
+            self._pending += self._work.cue
+        else:
+            self._finish(())
+
+    def _weigh_choices(self, context: Context, index: int) -> tuple[float, ...]:
+        logits = context.logits(index)[self._work.choices].astype(np.float64)
+        if not np.isfinite(logits).all():
+            raise SetupError(f"{self._model.path}: gives invalid numbers. Run `offeval models verify`.")
+        weights = np.exp(logits - logits.max())
+        return tuple((weights / weights.sum()).tolist())
+
+    def _finish(self, probabilities: tuple[float, ...]) -> None:
+        text = self._work.job.opening + self._text.decode(errors="replace")
+        self.sample = Sample(text, self._complete, probabilities)
+
+    def _seeded_sampler(self) -> llama.llama_sampler_p:
+        if self._sampler is None:
+            chain = llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())
+            llama.llama_sampler_chain_add(chain, llama.llama_sampler_init_top_k(TOP_K))
+            llama.llama_sampler_chain_add(chain, llama.llama_sampler_init_temp(self._work.job.temperature))
+            # The largest 32-bit value asks llama.cpp for a random seed, and the remainder is never that.
+            llama.llama_sampler_chain_add(chain, llama.llama_sampler_init_dist(self._seed % llama.LLAMA_DEFAULT_SEED))
+            weakref.finalize(self, llama.llama_sampler_free, chain).atexit = False
+            self._sampler = chain
+        return self._sampler

@@ -1,0 +1,77 @@
+"""Finds the sentences of a text that bear on a claim, by the words that they share."""
+
+import math
+import re
+import unicodedata
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+
+_WORD = re.compile(r"\d+|[^\W\d_]+")
+_ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e|ly)$")
+_STEM_LENGTH = 6
+_FUNCTION_WORDS = frozenset(
+    """a about also am an and any are as at be been being but by can could did do does for from had has have he her
+    him his how i if in into is it its ll may me might must my of on or our re s shall she should so some t than that
+    the their them then there these they this those to us ve was we were what when where which while who why will
+    with would you your""".split()  # noqa: SIM905
+)
+# A word in more sentences than this tells none of them apart, and would make long texts quadratic.
+_MAX_SENTENCES_PER_WORD = 100
+
+
+def words(text: str) -> list[str]:
+    """Lower-case words and numbers, without accents."""
+    plain = text if text.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
+    return _WORD.findall(plain.casefold())
+
+
+def content_words(text: str) -> set[str]:
+    """Rough stems of the words that carry meaning."""
+    return {
+        word if word.isdigit() else _ENDING.sub("", word)[:_STEM_LENGTH]
+        for word in words(text)
+        if word not in _FUNCTION_WORDS
+    }
+
+
+def recall(wanted: str, text: str) -> float:
+    """The share of the content words of `wanted` that `text` has."""
+    stems = content_words(wanted)
+    if not stems:
+        return float(set(words(wanted)) <= set(words(text)))
+    return len(stems & content_words(text)) / len(stems)
+
+
+class SentenceIndex:
+    def __init__(self, sentences: Sequence[str]) -> None:
+        self.sentences = sentences
+        self._holders: defaultdict[str, list[int]] = defaultdict(list)
+        for position, sentence in enumerate(sentences):
+            for stem in content_words(sentence):
+                self._holders[stem].append(position)
+        self._length = sum(len(sentence) + 1 for sentence in sentences)
+
+    def ranked(self, claim: str, context: str = "") -> list[int]:
+        """Positions of the sentences that share words with the claim or, counting for less, its context."""
+        scores: Counter[int] = Counter()
+        for weight, text in ((3, claim), (1, context)):
+            for stem in content_words(text):
+                holders = self._holders.get(stem, ())
+                for position in holders[:_MAX_SENTENCES_PER_WORD]:
+                    scores[position] += round(100 * weight * math.log(1 + len(self.sentences) / len(holders)))
+        return sorted(scores, key=lambda position: (-scores[position], position))
+
+    def excerpt(self, claim: str, context: str, max_characters: int) -> list[int]:
+        """Positions, in order, of the most relevant sentences that fit: at least one, and all of a short text."""
+        if self._length <= max_characters:
+            return list(range(len(self.sentences)))
+        ranked = self.ranked(claim, context) or [0]
+        # An answer usually opens with its point, and a pronoun often carries a fact into the next sentence.
+        candidates = dict.fromkeys([ranked[0], 0, *ranked[1:8], ranked[0] + 1])
+        chosen: list[int] = []
+        room = max_characters
+        for position in candidates:
+            if position < len(self.sentences) and (not chosen or len(self.sentences[position]) < room):
+                chosen.append(position)
+                room -= len(self.sentences[position]) + 1
+        return sorted(chosen)

@@ -1,0 +1,62 @@
+"""Splits text into sentences, and sentences into passages of a size that a model can take. No word is dropped."""
+
+import re
+from collections.abc import Callable, Iterable
+
+MAX_SENTENCE_CHARACTERS = 400
+
+_BREAK = re.compile(
+    r"""\s*\n\s*
+    | (?:(?<=[.!?]) | (?<=[.!?]["'”’)\]*])) [ \t]+ (?=[^a-z\s])
+    | (?<=[。！？])""",
+    re.VERBOSE,
+)
+# A full stop that ends no sentence: after an initial, a title, a usual abbreviation or a list item's number.
+_OPEN_END = re.compile(
+    r"(?:\b(?:[A-Z]|Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|vs|approx|e\.g|i\.e|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)|^\d{1,2})\.$"
+)
+_BULLET = re.compile(r"^(?:[-*•–]|#{1,6}|\d{1,2}[.)])\s+")
+_BLANKS = re.compile(r"[^\S\n]+")
+
+
+def sentences(text: str) -> list[str]:
+    """Sentences and list items, without list markers. One that runs on is split between words."""
+    found: list[str] = []
+    for line in _BLANKS.sub(" ", text.replace("**", "")).split("\n"):
+        pending = ""
+        for piece in filter(None, _BREAK.split(_BULLET.sub("", line.strip()))):
+            pending = f"{pending} {piece}" if pending else piece
+            if len(pending) > MAX_SENTENCE_CHARACTERS or not _OPEN_END.search(pending[-12:]):
+                found += split_to_fit(pending, lambda part: len(part) <= MAX_SENTENCE_CHARACTERS)
+                pending = ""
+        if pending:
+            found.append(pending)
+    return found or [text.strip()]
+
+
+def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:
+    """Halves the text, at a space where there is one near the middle, until every part fits."""
+    if len(text) < 2 or fits(text):
+        return [text]
+    middle = len(text) // 2
+    space = text.rfind(" ", middle // 2 + 1, middle + 1)
+    cut = space if space > 0 else middle
+    return [part for half in (text[:cut], text[cut:]) if half.strip() for part in split_to_fit(half.strip(), fits)]
+
+
+def join(parts: Iterable[str]) -> str:
+    """One paragraph. List items get a full stop, so that they do not run into each other."""
+    return " ".join(part if part[-1:] in ".!?:;,。" else f"{part}." for part in parts)
+
+
+def passages(parts: Iterable[str], max_characters: int) -> list[list[str]]:
+    """Consecutive parts, grouped so that no group of several exceeds `max_characters`."""
+    groups: list[list[str]] = []
+    room = 0
+    for part in parts:
+        if len(part) > room:
+            groups.append([])
+            room = max_characters
+        groups[-1].append(part)
+        room -= len(part) + 2
+    return groups
