@@ -1,0 +1,156 @@
+"""Checks a JSON Schema once, so that applying it can neither fetch anything nor loop."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from graphlib import CycleError, TopologicalSorter
+from typing import Any
+
+import jsonschema  # type: ignore[import-untyped, unused-ignore]
+from referencing import Registry
+from referencing.exceptions import Unresolvable
+from referencing.jsonschema import specification_with
+
+from offeval.matching.js_regex import JsPattern, compile_pattern
+from offeval.matching.strict_json import deeper_than
+
+MAX_SCHEMA_DEPTH = 64
+
+Node = dict[str, Any]
+
+_DIALECTS = {
+    "draft/2020-12": jsonschema.Draft202012Validator,
+    "draft/2019-09": jsonschema.Draft201909Validator,
+    "draft-07": jsonschema.Draft7Validator,
+    "draft-06": jsonschema.Draft6Validator,
+    "draft-04": jsonschema.Draft4Validator,
+}
+_DIALECT_ADDRESS = re.compile(r"https?://json-schema\.org/(.+)/schema#?")
+_REFERENCE_KEYWORDS = ("$ref", "$dynamicRef", "$recursiveRef")
+_UNICODE_ONLY_ESCAPE = re.compile(r"\\[pPu]\{")
+
+
+@dataclass(frozen=True)
+class LoadedSchema:
+    """`root` has no `$schema` left in it: on meeting one, the library would drop our keywords for its own."""
+
+    root: Any
+    dialect: Any
+    has_pattern_properties: bool
+
+
+def load_schema(schema: Mapping[str, Any] | bool) -> LoadedSchema:
+    plain = schema if isinstance(schema, bool) else dict(schema)
+    if deeper_than(plain, MAX_SCHEMA_DEPTH):
+        raise ValueError(f"The schema is nested more than {MAX_SCHEMA_DEPTH} levels deep; flatten it with $ref.")
+    try:
+        text = json.dumps(plain, allow_nan=False)
+    except (TypeError, ValueError):
+        raise ValueError("The schema holds a value that JSON cannot, such as .inf or .nan; remove it.") from None
+    return _load(text)
+
+
+@lru_cache(maxsize=4096)
+def schema_pattern(pattern: str) -> JsPattern:
+    """The standard asks for the `u` flag, yet many schemas have escapes such as `\\-` that are valid only without."""
+    try:
+        return compile_pattern(pattern, "u")
+    except ValueError:
+        if _UNICODE_ONLY_ESCAPE.search(pattern):
+            raise
+    return compile_pattern(pattern, "")
+
+
+def walk(root: Any, dialect: Any) -> Iterator[tuple[Node, list[Node]]]:
+    """Each subschema, with the targets of its references. The caller sees a target before it is walked."""
+    specification = specification_with(dialect.META_SCHEMA["$schema"])
+    pending = [(root, Registry[Any]().resolver_with_root(specification.create_resource(root)))]
+    seen: set[int] = set()
+    while pending:
+        node, resolver = pending.pop()
+        if not isinstance(node, dict) or id(node) in seen:
+            continue
+        seen.add(id(node))
+        keywords = [keyword for keyword in _REFERENCE_KEYWORDS if keyword in node and keyword in dialect.VALIDATORS]
+        targets = [_resolve(node[keyword], resolver) for keyword in keywords]
+        yield node, [target.contents for target in targets]
+        pending += [(target.contents, target.resolver) for target in targets]
+        for child in (*specification.subresources_of(node), *_applied_in_place(node, dialect)):
+            if isinstance(child, dict):
+                pending.append((child, resolver.in_subresource(specification.create_resource(child))))
+
+
+@lru_cache(maxsize=1024)
+def _load(text: str) -> LoadedSchema:
+    root = json.loads(text)
+    if isinstance(root, bool):
+        return LoadedSchema(root, jsonschema.Draft202012Validator, has_pattern_properties=False)
+    dialect = _take_dialect(root, jsonschema.Draft202012Validator)
+    _check_keywords(root, dialect)
+    checked = {id(root)}
+    same_value: dict[int, list[int]] = {}
+    has_pattern_properties = False
+    for node, targets in walk(root, dialect):
+        if _take_dialect(node, dialect) is not dialect:
+            raise ValueError("The schema mixes dialects; keep only the $schema at its top.")
+        for target in targets:
+            # A reference may point under an unknown keyword, where the check of the root did not look.
+            if id(target) not in checked:
+                checked.add(id(target))
+                _check_keywords(target, dialect)
+        for pattern in (*node.get("patternProperties", ()), node.get("pattern", "")):
+            schema_pattern(pattern)
+        has_pattern_properties |= "patternProperties" in node
+        same_value[id(node)] = [id(each) for each in (*targets, *_applied_in_place(node, dialect))]
+    try:
+        TopologicalSorter(same_value).prepare()
+    except CycleError:
+        raise ValueError(
+            "The schema's $ref leads back to itself without end; put it under a property or item."
+        ) from None
+    return LoadedSchema(root, dialect, has_pattern_properties)
+
+
+def _take_dialect(node: Node, default: Any) -> Any:
+    if "$schema" not in node:
+        return default
+    address = node.pop("$schema")
+    found = _DIALECT_ADDRESS.fullmatch(str(address))
+    if not found or found[1] not in _DIALECTS:
+        raise ValueError(f'The $schema "{address}" is not supported; remove it, or use one of {", ".join(_DIALECTS)}.')
+    return _DIALECTS[found[1]]
+
+
+def _check_keywords(schema: object, dialect: Any) -> None:
+    try:
+        # With a format checker, the library would judge patterns by Python's syntax.
+        dialect.check_schema(schema, format_checker=None)
+    except jsonschema.SchemaError as error:
+        raise ValueError(f"The schema is not valid at {error.json_path}: {error.message}.") from None
+    except RecursionError:
+        raise ValueError("The schema is nested too deeply; flatten it with $ref.") from None
+
+
+def _resolve(reference: object, resolver: Any) -> Any:
+    try:
+        return resolver.lookup(reference)
+    except (Unresolvable, AttributeError, TypeError, ValueError):  # the last three are how a malformed pointer fails
+        raise ValueError(
+            f'The $ref "{reference}" points at nothing in the schema, and nothing is fetched. '
+            'Put its target under $defs and write "#/$defs/name".'
+        ) from None
+
+
+def _applied_in_place(node: Node, dialect: Any) -> Iterator[Node]:
+    """The subschemas that judge the same value as `node`, not a part of it."""
+    rules = {keyword: rule for keyword, rule in node.items() if keyword in dialect.VALIDATORS}
+    children = [rules.get("not")]
+    if "if" in rules:
+        children += [node.get(keyword) for keyword in ("if", "then", "else")]
+    for keyword in ("allOf", "anyOf", "oneOf"):
+        children += rules.get(keyword, ())
+    for keyword in ("dependentSchemas", "dependencies"):
+        children += rules.get(keyword, {}).values()
+    return (child for child in children if isinstance(child, dict))

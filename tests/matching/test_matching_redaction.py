@@ -1,0 +1,79 @@
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from offeval.matching import js_regex
+from offeval.matching.redaction import DEFAULT_PATTERNS, Redactor
+
+SECRETS = [
+    ("email", "josé.b+x@mail.example.org"),
+    ("phone", "555-0142"),
+    ("phone", "(202) 555-0142"),
+    ("phone", "+1 202.555.0142"),
+    ("phone", "2025550142"),
+    ("credit_card", "4111 1111 1111 1111"),
+    ("credit_card", "4111111111111111"),
+    ("ssn", "000-12-3456"),
+    ("api_key", "sk-test-" + "x1" * 12),
+    ("aws_key", "AKIA" + "X" * 16),
+    ("secrets", "Password = swordfish"),
+    ("secrets", 'token": "two \\" words"'),
+    ("secrets", "auth: Bearer abc"),
+    ("ipv4", "192.0.2.255"),
+    ("jwt", "eyJhbGc.eyJzdWI.c2ln-_"),
+]
+
+
+@pytest.mark.parametrize(("name", "secret"), SECRETS)
+def test_built_in(name, secret):
+    text = f"Use {secret} today"
+    assert Redactor([name], "#").redact(text) == "Use # today"
+    assert Redactor([name], "#").secrets(text) == [secret]
+    assert Redactor([], "#").redact(text) == ("Use # today" if name in DEFAULT_PATTERNS else text)
+
+
+def test_ordinary_text_is_kept():
+    text = "On 2024-01-15 the author paid $1,250.00 @ noon for a keyboard-shortcuts-poster; the token expired."
+    assert Redactor([], "#").redact(text) == text
+
+
+def test_addresses_that_touch_are_both_found():
+    assert Redactor(["email"], "#").redact("a@example.org-b@example.org") == "##"
+
+
+def test_overlapping_matches_leave_nothing_behind():
+    assert Redactor(["abc", "bcde", "cd"], "#").redact("-abcde-") == "-#-"
+
+
+def test_replacement_is_literal_and_never_searched():
+    assert Redactor(["(a)", "[0-9]"], r"\1$&").redact("a") == r"\1$&"
+
+
+def test_custom_patterns_are_case_sensitive_javascript():
+    redactor = Redactor([r"ID-(?<n>\d+)", "x*"], "#")
+    assert redactor.redact("😀 ID-7 id-8 😀 ID-9.") == "😀 # id-8 😀 #."
+    assert redactor.secrets("ID-9 ID-7 ID-9") == ["ID-9", "ID-7"]
+
+
+@pytest.mark.parametrize("pattern", ["a.", ".b"])
+def test_an_emoji_is_never_split(pattern):
+    assert Redactor([pattern], "").redact("😀a😀b😀") in ("😀b😀", "😀a😀")
+
+
+def test_invalid_pattern_is_refused():
+    with pytest.raises(ValueError, match="never closed"):
+        Redactor(["email", "(a"], "#")
+
+
+def test_running_out_of_time_hides_everything(monkeypatch):
+    monkeypatch.setattr(js_regex, "TIME_LIMIT_SECONDS", 0.02)
+    text = "a" * 80 + "!"
+    redactor = Redactor(["^(a|aa)+$"], "#")
+    assert redactor.redact(text) == "#"
+    assert redactor.secrets(text) == [text]
+
+
+@settings(derandomize=True, max_examples=100, deadline=None, database=None)
+@given(st.text("ab😀é\n", max_size=10), st.text("ab😀", min_size=1, max_size=2))
+def test_a_plain_pattern_acts_like_replace(text, secret):
+    assert Redactor([secret], "#").redact(text) == text.replace(secret, "#")
