@@ -29,3 +29,11 @@ class Sample:
     """False if the text was stopped by `max_tokens`."""
     probabilities: tuple[float, ...] = ()
     """One for each choice; they sum to 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class Failure:
+    """Why a model gave no answer to one item."""
+
+    reason: str
+    too_long: bool = False

@@ -34,17 +34,13 @@ class Engine:
         self._cells = MAX_WINDOW // 2 if model.has_encoder else MAX_WINDOW
         self._prefix: list[int] = []
 
-    def spare_tokens(self, job: Job) -> int:
-        """How many more prompt tokens would fit the window; negative if the job is too long."""
-        return self._spare(self._tokenize(job))
-
-    def run(self, jobs: Sequence[Job]) -> list[list[Sample]]:
-        """One sample for each seed of each job. Every job must fit the window."""
-        forks: list[Fork] = []
-        for work in map(self._tokenize, jobs):
-            if self._spare(work) < 0:
-                raise ValueError(f"a job exceeds the window of {self.window} tokens")
-            forks.append((work, [Reply(self.model, work, seed) for seed in work.job.seeds]))
+    def run(self, jobs: Sequence[Job]) -> list[list[Sample] | None]:
+        """One sample for each seed of each job, or None for a job beyond the window: nothing is ever truncated."""
+        planned = [
+            (work, [Reply(self.model, work, seed) for seed in work.job.seeds]) if self._fits(work) else None
+            for work in map(self._tokenize, jobs)
+        ]
+        forks = [fork for fork in planned if fork]
         shared = self._shared_prefix([work for work, _ in forks])
         try:
             for wave in self._waves(forks, len(shared)):
@@ -56,7 +52,7 @@ class Engine:
         except BaseException:
             self._reset()  # an interrupted wave must not leak into the next call's prompts
             raise
-        return [[reply.sample for reply in replies if reply.sample] for _, replies in forks]
+        return [[reply.sample for reply in fork[1] if reply.sample] if fork else None for fork in planned]
 
     @cached_property
     def _context(self) -> Context:
@@ -78,10 +74,9 @@ class Engine:
             choices=[ending[len(cue)] for ending in endings],
         )
 
-    def _spare(self, work: TokenizedJob) -> int:
-        if self.model.has_encoder:
-            return self.window - max(len(work.prompt), work.reply_cells)
-        return self.window - len(work.prompt) - work.reply_cells
+    def _fits(self, work: TokenizedJob) -> bool:
+        sizes = (len(work.prompt), work.reply_cells)
+        return (max(sizes) if self.model.has_encoder else sum(sizes)) <= self.window
 
     def _shared_prefix(self, works: Sequence[TokenizedJob]) -> list[int]:
         if self.model.has_encoder or not self.model.can_fork:

@@ -1,0 +1,3 @@
+from offeval.cli.app import main
+
+main()

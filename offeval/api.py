@@ -1,0 +1,131 @@
+"""offeval from Python. It runs the same pipeline as the command line, and reads the same `offeval.yaml`."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Unpack, cast
+
+from offeval.cases import Case, Suite
+from offeval.errors import InputError
+from offeval.expectations import Adherence, Mode, Similarity
+from offeval.inputs.cells import as_prompt, as_text, as_texts
+from offeval.inputs.loading import Reader, from_paths, from_rows, load
+from offeval.inputs.options import Options
+from offeval.inputs.problems import Problems
+from offeval.inputs.tables import Row
+from offeval.pipeline import Pipeline
+from offeval.results import CaseResult, CheckResult, ModelUse, Summary
+from offeval.settings import Device, Settings
+from offeval.store.runs import SavedRun
+
+_logger = logging.getLogger("offeval")
+
+
+@dataclass(frozen=True, slots=True)
+class Evaluation:
+    results: tuple[CaseResult, ...]
+    """One for each case, in input order."""
+    summary: Summary
+    models: tuple[ModelUse, ...]
+    passed: bool
+    """Whether the command line would have exited 0."""
+    run_id: str | None = None
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+def evaluate(
+    source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Mapping[str, Any]],
+    *,
+    save: bool = False,
+    **options: Unpack[Options],
+) -> Evaluation:
+    """Scores scenario files, dataset files, or rows given as dicts of columns.
+
+    The options are the flags of `offeval run`. With `save`, the run is kept in `.offeval/`.
+    Raises `OffevalError` for bad input or set-up. A case that cannot be scored is a result with the status `error`.
+    """
+    items = [source] if isinstance(source, str | os.PathLike | Mapping) else list(source)
+    paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
+    is_paths = bool(items) and len(paths) == len(items)
+    return _evaluate(from_paths(paths) if is_paths else from_rows(cast(Any, items)), options, save=save)
+
+
+def similarity(
+    reference: str | Sequence[str],
+    response: str,
+    *,
+    threshold: float | None = None,
+    mode: Mode | None = None,
+    embedder: str | Path | None = None,
+    judge: str | Path | None = None,
+    device: Device | None = None,
+    cache: bool = True,
+) -> CheckResult:
+    """The cosine of the two texts' embeddings. In the default mode, a response that contradicts the reference fails."""
+    options = Options(threshold=threshold, mode=mode, embedder=embedder, judge=judge, device=device, cache=cache)
+    return _evaluate(one_pair(reference, response, None, {Similarity: {}}), options).results[0].checks[0]
+
+
+def adherence(
+    reference: str | Sequence[str],
+    response: str,
+    *,
+    question: str | None = None,
+    criteria: str | None = None,
+    strict: bool = False,
+    threshold: float | None = None,
+    votes: int | None = None,
+    judge: str | Path | None = None,
+    device: Device | None = None,
+    cache: bool = True,
+) -> CheckResult:
+    """The share of the judge's votes that give the response full credit, with the reference as the answer key."""
+    options = Options(threshold=threshold, votes=votes, judge=judge, device=device, cache=cache)
+    read = one_pair(reference, response, question, {Adherence: {"criteria": criteria, "strict": strict}})
+    return _evaluate(read, options).results[0].checks[0]
+
+
+def one_pair(
+    reference: str | Sequence[str],
+    response: str,
+    question: str | None,
+    measures: Mapping[type[Similarity] | type[Adherence], Mapping[str, Any]],
+) -> Reader:
+    """A suite of one case. `measures` gives each expectation's own fields."""
+    if problem := Row.of(1, {"texts": [reference, response, question, *map(dict, measures.values())]}).problem:
+        raise InputError(f"The pair {problem}")
+
+    def read(settings: Settings, _: Problems) -> list[Suite]:
+        references = as_texts(reference, listed=False)
+        expectations = tuple(settings.expectation(kind, references=references, **own) for kind, own in measures.items())
+        case = Case("1", "pair", "The pair", expectations, as_prompt(question), as_text(response), redaction=settings.redaction)
+        return [Suite("pair", 1, (case,).__iter__, (case,))]
+
+    return read
+
+
+def _evaluate(read: Reader, options: Options, *, save: bool = False) -> Evaluation:
+    suites, settings = load(read, options, _logger.info)
+    pipeline = Pipeline(suites, settings, _logger.warning)
+    saved = SavedRun(suites, settings) if save else None
+    results: list[CaseResult] = []
+
+    def record(batch: Sequence[CaseResult]) -> None:
+        results.extend(batch)
+        if saved:
+            saved.append(batch)
+
+    outcome = pipeline.run(record)
+    if saved:
+        saved.finish(outcome)
+    return Evaluation(
+        tuple(outcome.amendments.get(position, result) for position, result in enumerate(results)),
+        outcome.summary,
+        outcome.models,
+        passed=outcome.summary.exit_code(settings.fail_under) == 0,
+        run_id=saved.id if saved else None,
+    )

@@ -1,0 +1,115 @@
+"""Gives each check all of a batch's work of its kind, and puts the results back together, case by case."""
+
+from collections.abc import Iterator, Sequence
+from statistics import fmean
+from typing import Any
+
+from offeval.cases import Case
+from offeval.checks.task import Task, for_each_of, in_groups
+from offeval.errors import SetupError
+from offeval.expectations import Combined, Custom, Expectation, Leaf, Similarity, Voted
+from offeval.results import CaseResult, CheckResult, Status
+from offeval.toolkit.toolkit import Toolkit
+
+MAX_TEXT_CHARACTERS = 200_000
+
+# Checks are imported where they are first needed, so that a run waits only for the libraries that it uses.
+
+
+def require_models(case: Case, toolkit: Toolkit) -> None:
+    """Raises SetupError if the case could not be scored for want of a model. It loads none."""
+    for leaf in case.leaves:
+        if isinstance(leaf, Custom):
+            from offeval.checks.custom import find_evaluator
+
+            try:
+                find_evaluator(leaf.evaluator, toolkit.settings)
+            except SetupError as error:
+                raise SetupError(f"{case.place}: {error}") from error
+        elif isinstance(leaf, Similarity) and leaf.mode != "llm":
+            if not toolkit.embedder(leaf.embedder) and (leaf.mode == "embedding" or not toolkit.judge(leaf.judge)):
+                raise SetupError(toolkit.missing("embedder"))
+        elif isinstance(leaf, Similarity | Voted) and not toolkit.judge(leaf.judge):
+            raise SetupError(toolkit.missing("judge"))
+
+
+def batch_share(case: Case) -> float:
+    """How much of a batch a case fills. A batch is seconds of work, so that progress shows and little is at stake."""
+    share = 1 / 32 if case.awaits_response else 0.0
+    for leaf in case.leaves:
+        if isinstance(leaf, Voted) or (isinstance(leaf, Similarity) and leaf.mode == "llm"):
+            share += 1 / 16
+        else:
+            share += 1 / 256 if isinstance(leaf, Similarity) and leaf.mode == "auto" else 1 / 1024
+    return share + len(case.response or "") / 2_000_000
+
+
+def check_cases(cases: Sequence[Case], toolkit: Toolkit) -> list[CaseResult]:
+    def check_kind(kind: type | None, tasks: list[Task[Any]]) -> Sequence[CheckResult]:
+        if kind is None:
+            return [result for result in map(settled, tasks) if result is not None]
+        if kind is Similarity:
+            from offeval.checks.similarity import check_similarity
+
+            return check_similarity(tasks, toolkit)
+        if issubclass(kind, Voted):
+            from offeval.checks.panel import check_by_panel
+
+            return check_by_panel(tasks, toolkit)
+        if kind is Custom:
+            from offeval.checks.custom import check_custom
+
+            return check_custom(tasks, toolkit.settings)
+        from offeval.checks.rules import check_rules
+
+        return check_rules(tasks)
+
+    def check(tasks: list[Task[Leaf]]) -> list[CheckResult]:
+        return in_groups(tasks, lambda task: type(task.expectation) if settled(task) is None else None, check_kind)
+
+    checked = for_each_of([[Task(case, leaf) for leaf in case.leaves] for case in cases], check)
+    return [
+        CaseResult.of(case, [_assemble(expectation, results) for expectation in case.expectations])
+        for case, results in zip(cases, map(iter, checked), strict=True)
+    ]
+
+
+def settled(task: Task[Leaf]) -> CheckResult | None:
+    """The result of a task that no check needs to see."""
+    case, expectation = task.case, task.expectation
+    if case.problem:
+        return task.error(case.problem)
+    if case.response is None:
+        return task.error(f"{case.place}: has no response. Add one, or remove the case.")
+    if not isinstance(expectation, Similarity | Voted):
+        return None
+    references = task.references
+    if hasattr(expectation, "references") and not references:
+        return task.error(f"{case.place}: the reference is empty, so there is nothing to compare with. Add one.")
+    texts = [case.response, *references, *getattr(expectation, "context", ())]
+    if isinstance(expectation, Voted):
+        texts += [message.content for message in case.prompt]
+    if max(map(len, texts)) > MAX_TEXT_CHARACTERS:
+        return task.error(f"{case.place}: has a text of over {MAX_TEXT_CHARACTERS:,} characters. Split the case.")
+    if not case.response.strip(" \t\r\n\u00a0\u200b\ufeff") or case.response.isspace():
+        return task.verdict(False, 0.0, "The response is empty.")
+    return None
+
+
+def _assemble(expectation: Expectation, results: Iterator[CheckResult]) -> CheckResult:
+    if not isinstance(expectation, Combined):
+        return next(results)
+    children = tuple(_assemble(child, results) for child in expectation.expectations)
+    scores = [child.score for child in children if child.score is not None]
+    passes = sum(child.passed for child in children)
+    every = expectation.operator == "and"
+    status: Status = "pass" if passes >= (len(children) if every else 1) else "fail"
+    score: float | None = None
+    if len(scores) < len(children):
+        status = "error"
+    else:
+        score = fmean(scores) if every else max(scores)
+    reason = f"{passes} of {len(children)} expectations passed, and {'all' if every else 'one'} must."
+    causes = [child.reason for child in children if child.status == status != "pass"]
+    reason = " ".join(dict.fromkeys(causes if status == "error" else [reason, *causes]))
+    return CheckResult(Combined.type, status, score, reason, checks=children)

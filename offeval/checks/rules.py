@@ -1,0 +1,46 @@
+"""The expectations that need no model."""
+
+from collections.abc import Sequence
+
+from offeval import expectations as kinds
+from offeval.checks.task import Task
+from offeval.matching import strings
+from offeval.matching.outcome import CannotMatchError, Match
+from offeval.results import CheckResult
+
+
+def check_rules(tasks: Sequence[Task[kinds.TextRule]]) -> list[CheckResult]:
+    return [_check(task) for task in tasks]
+
+
+def _check(task: Task[kinds.TextRule]) -> CheckResult:
+    try:
+        match = _match(task.response, task.expectation)
+    except CannotMatchError as error:
+        return task.error(str(error))
+    reference = task.expectation.value if isinstance(task.expectation, kinds.Exact | kinds.Fuzzy) else None
+    return task.verdict(match.passed, match.score, match.reason, reference=reference)
+
+
+def _match(response: str, rule: kinds.TextRule) -> Match:
+    match rule:
+        case kinds.Exact():
+            return strings.exact(response, rule.value, rule.case_sensitive)
+        case kinds.Contains():
+            return strings.contains(response, rule.values, rule.mode)
+        case kinds.NotContains():
+            return strings.not_contains(response, rule.values, rule.mode)
+        case kinds.Fuzzy():
+            return strings.fuzzy(response, rule.value, rule.threshold)
+        case kinds.Regex():
+            from offeval.matching.js_regex import regex
+
+            return regex(response, rule.pattern, rule.flags)
+        case kinds.Inline():
+            from offeval.matching.inline import inline
+
+            return inline(response, rule.expression, rule.value)
+        case kinds.JsonSchema():
+            from offeval.matching.json_schemas import json_schema
+
+            return json_schema(response, rule.schema)

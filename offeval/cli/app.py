@@ -1,0 +1,60 @@
+"""Puts the commands together, and turns errors into messages and exit codes."""
+
+import io
+import os
+import sys
+import traceback
+from typing import Annotated
+
+import typer
+
+from offeval import __version__
+from offeval.cli import models, run, score, suite
+from offeval.errors import OffevalError
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
+app.command()(run.run)
+app.command()(score.score)
+app.command()(suite.validate)
+app.command()(suite.init)
+app.command()(suite.schema)
+app.add_typer(models.app, name="models")
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"offeval {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _offeval(
+    version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """Say whether a model's answers mean the same as your reference answers, with no network.
+
+    Exit status: 0 if all cases passed, 1 if some failed, 2 for bad input, bad set-up, or a case that could not be
+    scored.
+    """
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # not every console can show every script
+    try:
+        app(prog_name="offeval")
+    except (OffevalError, OSError) as error:
+        from offeval.reports.progress import notice
+
+        notice(f"Error: {_describe(error)}")
+        sys.exit(2)
+    except Exception:  # Python would exit with 1, which here means that cases failed
+        traceback.print_exc()
+        print("This is a fault in offeval. Please report it, with the text above.", file=sys.stderr)
+        sys.exit(2)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, OSError) and error.strerror:
+        return f"{os.fsdecode(error.filename) + ': ' if error.filename else ''}{error.strerror}."
+    return str(error)

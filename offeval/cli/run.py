@@ -1,0 +1,130 @@
+"""`offeval run`."""
+
+import contextlib
+import os
+import sys
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+from typer import Argument, Option
+
+from offeval.cli import flags
+
+if TYPE_CHECKING:
+    from offeval.inputs.options import Options
+    from offeval.results import CaseResult
+
+Column = Annotated[str | None, Option(metavar="NAME", help="The dataset's column for this role.")]
+
+
+def run(
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Scenario files, folders, globs or datasets.")],
+    metrics: flags.Metrics = None,
+    mode: flags.Mode = None,
+    threshold: flags.Threshold = None,
+    votes: flags.Votes = None,
+    judge: flags.Judge = None,
+    embedder: flags.Embedder = None,
+    device: flags.Device = None,
+    responses: Annotated[Path | None, Option(metavar="FILE", help="Recorded responses, joined by id.")] = None,
+    output: Annotated[list[Path] | None, Option("--output", "-o", metavar="FILE.jsonl", help="Repeatable.")] = None,
+    verbose: flags.Verbose = False,
+    no_cache: flags.NoCache = False,
+    fail_under: Annotated[float | None, Option(metavar="RATE", help="Exit 0 at this pass rate (0 to 1).")] = None,
+    tags: Annotated[list[str] | None, Option(metavar="T", help="Run the cases that have any of these tags.")] = None,
+    config: flags.Config = None,
+    redact: Annotated[bool, Option("--redact", help="Hide secrets in everything that is written.")] = False,
+    offline: flags.Offline = False,
+    provider: Annotated[
+        str | None, Option(metavar="NAME", help="Who answers: gguf, openai, azure-openai, ollama, python or command.")
+    ] = None,
+    model: Annotated[str | None, Option(metavar="NAME|FILE", help="The model under test.")] = None,
+    base_url: Annotated[str | None, Option(metavar="URL", help="Its OpenAI-compatible server.")] = None,
+    api_key_env: Annotated[str | None, Option(metavar="NAME", help="The variable with that server's key.")] = None,
+    function: Annotated[str | None, Option(metavar="MODULE:NAME", help="A Python function to test.")] = None,
+    command: Annotated[str | None, Option(help="A command to test. It reads the prompt from standard input.")] = None,
+    concurrency: Annotated[int | None, Option(metavar="N", help="Calls at once. Default: 4 to a server, else 1.")] = None,
+    timeout: Annotated[int | None, Option(metavar="MS", help="For each attempt, where a case sets none.")] = None,
+    retries: Annotated[int | None, Option(metavar="N", help="Further attempts, where a case sets none.")] = None,
+    max_tokens: Annotated[int | None, Option(metavar="N", help="The limit on a generated response.")] = None,
+    id_column: Column = None,
+    question_column: Column = None,
+    reference_column: Column = None,
+    response_column: Column = None,
+    context_column: Column = None,
+) -> None:
+    """Score scenario files (.yaml) or datasets (.csv, .tsv, .jsonl)."""
+    columns = {
+        "id": id_column,
+        "question": question_column,
+        "reference": reference_column,
+        "response": response_column,
+        "context": context_column,
+    }
+    options: Options = {
+        "metrics": metrics or None,
+        "mode": mode,
+        "threshold": flags.parse_thresholds(threshold),
+        "votes": votes,
+        "judge": judge,
+        "embedder": embedder,
+        "device": device,
+        "responses": responses,
+        "cache": not no_cache,
+        "fail_under": fail_under,
+        "tags": tags,
+        "config": config,
+        "redact": redact,
+        "offline": offline or None,
+        "provider": provider,
+        "model": model,
+        "base_url": base_url,
+        "api_key_env": api_key_env,
+        "function": function,
+        "command": command,
+        "concurrency": concurrency,
+        "timeout": timeout,
+        "retries": retries,
+        "max_tokens": max_tokens,
+        "columns": {role: name for role, name in columns.items() if name},
+    }
+    raise typer.Exit(_run(paths, options, output or [], verbose=verbose))
+
+
+def _run(paths: list[str], options: "Options", outputs: list[Path], *, verbose: bool) -> int:
+    from offeval.inputs.loading import from_paths, load
+    from offeval.pipeline import Pipeline
+    from offeval.reports.outputs import check_outputs, write_jsonl
+    from offeval.reports.progress import notice, progress
+    from offeval.reports.terminal import listing, summary_lines
+    from offeval.store.runs import SavedRun
+
+    suites, settings = load(from_paths(paths), options, notice)
+    check_outputs(outputs, [Path(path) for path in (*(s.source for s in suites), options.get("responses")) if path])
+    with contextlib.redirect_stdout(sys.stderr):  # what the user's own code prints is not a result
+        pipeline = Pipeline(suites, settings, notice)
+    saved = SavedRun(suites, settings)
+    with progress(pipeline.total) as advance, contextlib.redirect_stdout(sys.stderr):
+
+        def record(results: Sequence["CaseResult"]) -> None:
+            saved.append(results)
+            advance(len(results))
+
+        outcome = pipeline.run(record)
+    saved.finish(outcome)
+    for output in outputs:
+        write_jsonl(output, saved.records())
+    show(listing(saved.records(), outcome.summary, verbose=verbose, several=len(suites) > 1))
+    show(summary_lines(outcome))
+    notice(f"Saved in {saved.folder}")
+    return outcome.summary.exit_code(settings.fail_under)
+
+
+def show(lines: Iterable[str]) -> None:
+    try:
+        for line in lines:
+            typer.echo(line, color=False if os.environ.get("NO_COLOR") else None)
+    except BrokenPipeError:  # a reader such as `head` has seen enough, which must not change the exit code
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

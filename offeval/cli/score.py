@@ -1,0 +1,64 @@
+"""`offeval score`."""
+
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from offeval.cli import flags
+from offeval.cli.run import show
+from offeval.errors import InputError
+
+
+def score(
+    reference: Annotated[str, Argument(metavar="REFERENCE", help="The right answer.")],
+    response: Annotated[str, Argument(metavar="RESPONSE", help="The answer to score.")],
+    question: Annotated[str | None, Option(help="What was asked. The judge sees it.")] = None,
+    criteria: Annotated[str | None, Option(help="Your own definition of equivalent.")] = None,
+    strict: Annotated[bool, Option("--strict", help="The response may add nothing to the reference.")] = False,
+    metrics: Annotated[list[str] | None, Option("--metric", metavar="NAME", help="similarity or adherence.")] = None,
+    mode: flags.Mode = None,
+    threshold: flags.Threshold = None,
+    votes: flags.Votes = None,
+    judge: flags.Judge = None,
+    embedder: flags.Embedder = None,
+    device: flags.Device = None,
+    verbose: Annotated[bool, Option("--verbose", "-v", help="Show every vote.")] = False,
+    no_cache: flags.NoCache = False,
+    config: flags.Config = None,
+    offline: flags.Offline = False,
+) -> None:
+    """Score one response against one reference, by both measures."""
+    from offeval.api import one_pair
+    from offeval.expectations import Adherence, Similarity
+    from offeval.inputs.loading import load
+    from offeval.inputs.options import Options
+    from offeval.pipeline import Pipeline
+    from offeval.reports.progress import notice
+    from offeval.reports.terminal import check_lines, model_lines
+    from offeval.results import CaseResult
+
+    if unknown := set(metrics or ()) - {Similarity.type, Adherence.type}:
+        raise InputError(f"--metric: `{min(unknown)}` does not compare a pair. Use similarity or adherence.")
+    measures: dict[type[Similarity] | type[Adherence], dict[str, object]] = {
+        Similarity: {},
+        Adherence: {"criteria": criteria, "strict": strict},
+    }
+    chosen = {kind: own for kind, own in measures.items() if not metrics or kind.type in metrics}
+    options = Options(
+        mode=mode,
+        threshold=flags.parse_thresholds(threshold),
+        votes=votes,
+        judge=judge,
+        embedder=embedder,
+        device=device,
+        cache=not no_cache,
+        config=config,
+        offline=offline or None,
+    )
+    suites, settings = load(one_pair(reference, response, question, chosen), options, notice)
+    results: list[CaseResult] = []
+    outcome = Pipeline(suites, settings, notice).run(results.extend)
+    show(line for check in results[0].checks for line in check_lines(check, verbose=verbose))
+    show(["", *model_lines(outcome.models)])
+    raise typer.Exit(outcome.summary.exit_code())

@@ -1,0 +1,85 @@
+"""The commands that help to write a suite: `validate`, `init` and `schema`."""
+
+import json
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+from typer import Argument, Option
+
+from offeval.cli import flags
+from offeval.cli.run import show
+from offeval.errors import InputError
+
+
+def validate(
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Scenario files, folders, globs or datasets.")],
+    metrics: flags.Metrics = None,
+    config: flags.Config = None,
+) -> None:
+    """Find every problem in scenarios, datasets and settings, without loading a model or running any code."""
+    from offeval.inputs.options import build_settings
+    from offeval.inputs.problems import Problems
+    from offeval.inputs.suites import read_suites
+    from offeval.inspection import inspect_suite
+    from offeval.reports.terminal import printable
+    from offeval.settings import Settings
+
+    problems = Problems()
+    settings = Settings()
+    with problems.catching():
+        settings = build_settings({"config": config, "metrics": metrics or None})
+    suites = read_suites(paths, settings, problems)
+    for suite in suites:
+        inspect_suite(suite, settings, problems)
+    faults = problems.messages("error", "invalid")
+    show(printable(f"notice: {message}") for message in problems.messages("notice"))
+    show(printable(f"error: {message}") for message in faults)
+    cases = sum(suite.size for suite in suites)
+    show([f"Problems: {len(faults):,}." if faults else f"Valid. Files: {len(suites):,}. Cases: {cases:,}."])
+    raise typer.Exit(2 if faults else 0)
+
+
+def init(
+    folder: Annotated[Path, Argument(metavar="[FOLDER]", help="Default: the current folder.")] = Path(),
+    force: Annotated[bool, Option("--force", help="Replace files that exist.")] = False,
+) -> None:
+    """Write a working suite and a settings file that pins today's judge."""
+    from importlib.resources import files
+
+    from offeval.store.catalog import defaults_for
+    from offeval.store.models import ModelStore
+
+    judges = defaults_for("judge")
+    installed = [entry for entry in judges if ModelStore().get(entry.name)]
+    judge = (installed or [entry for entry in judges if entry.starter])[0].name
+    templates = files("offeval") / "templates"
+    contents = {
+        folder / "offeval.yaml": (templates / "offeval.yaml").read_text("utf-8").replace("JUDGE", judge),
+        folder / "scenarios" / "example.yaml": (templates / "example.yaml").read_text("utf-8"),
+        folder / "scenario.schema.json": _schema_text("scenario"),
+    }
+    if folder.exists() and not folder.is_dir():
+        raise InputError(f"{folder}: is a file. Give a folder.")
+    for path, text in contents.items():
+        if path.exists() and not force:
+            typer.echo(f"Kept {path}, which exists. --force replaces it.")
+            continue
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(text, encoding="utf-8")
+        typer.echo(f"Wrote {path}")
+    steps = [f"cd {folder}"] * (folder != Path()) + ["offeval models pull"] * (not installed) + ["offeval run scenarios"]
+    typer.echo(f"Next: {' && '.join(steps)}")
+
+
+def schema(kind: Annotated[Literal["scenario", "settings"], Argument()] = "scenario") -> None:
+    """Print the JSON Schema of scenario files, or of offeval.yaml, for editors."""
+    typer.echo(_schema_text(kind), nl=False)
+
+
+def _schema_text(kind: str) -> str:
+    from offeval.inputs.scenario_schema import Scenario
+    from offeval.inputs.settings_file import SettingsFile
+    from offeval.inputs.validation import editor_schema
+
+    return json.dumps(editor_schema(Scenario if kind == "scenario" else SettingsFile), indent=1) + "\n"

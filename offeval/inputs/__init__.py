@@ -1,0 +1,1 @@
+"""Scenario files, datasets and settings. They are validated here, once; what leaves is immutable."""

@@ -1,0 +1,70 @@
+"""Decides which column of a dataset plays which role."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+from offeval.errors import InputError
+from offeval.inputs.problems import suggestion
+
+NAMES = {
+    "id": ("id",),
+    "question": ("question", "input", "prompt", "query", "user_input"),
+    "reference": ("reference", "references", "ground_truth", "expected", "expected_output", "target", "gold"),
+    "response": ("response", "generated_output", "actual_output", "prediction", "completion"),
+    "context": ("retrieval_context", "retrieved_contexts", "contexts", "context"),
+    "tags": ("tags",),
+}
+EITHER = ("output", "answer")
+"""Some tools mean the reference by these, and others the response."""
+
+_IGNORED = re.compile(r"[\s_\-\ufeff]+")
+
+
+def normal(name: str) -> str:
+    return _IGNORED.sub("", name).lower()
+
+
+_ROLES = {normal(name): role for role, names in NAMES.items() for name in names} | dict.fromkeys(EITHER, "either")
+
+
+def count_known(names: Sequence[str], named: Mapping[str, str]) -> int:
+    """How many of these are column names that offeval knows, or that the user named."""
+    chosen = {normal(name) for name in named.values()}
+    return sum(normal(name) in _ROLES or normal(name) in chosen for name in names)
+
+
+def map_columns(source: str, columns: Sequence[str], named: Mapping[str, str]) -> dict[str, str]:
+    """The column for each role that has one. `named` holds the user's own choices."""
+    mapping = {role: _find(source, columns, role, name) for role, name in named.items()}
+    if "reference" in mapping and mapping["reference"] == mapping.get("response"):
+        raise InputError(f"{source}: --reference-column and --response-column name the same column. Change one.")
+    free = [column for column in columns if column not in mapping.values()]
+
+    def claiming(names: Sequence[str]) -> list[str]:
+        return [column for name in names for column in free if normal(column) == normal(name)]
+
+    for role, names in NAMES.items():
+        if role not in mapping and (claims := claiming(names)):
+            if role in ("reference", "response"):
+                _refuse_rivals(source, role, claims)
+            mapping[role] = claims[0]
+    open_roles = [role for role in ("reference", "response") if role not in mapping]
+    if open_roles and (claims := claiming(EITHER)):
+        _refuse_rivals(source, open_roles[0], claims)
+        mapping[open_roles[0]] = claims[0]
+    return {role: mapping[role] for role in NAMES if role in mapping}
+
+
+def _find(source: str, columns: Sequence[str], role: str, name: str) -> str:
+    matches = [name] if name in columns else [column for column in columns if normal(column) == normal(name)]
+    if len(matches) != 1:
+        raise InputError(f"{source}: has no column `{name}` for --{role}-column. {suggestion(name, columns)}")
+    return matches[0]
+
+
+def _refuse_rivals(source: str, role: str, claims: Sequence[str]) -> None:
+    if len(claims) > 1:
+        raise InputError(
+            f"{source}: the columns `{claims[0]}` and `{claims[1]}` could both be the {role}. Choose with "
+            "--reference-column and --response-column."
+        )

@@ -1,0 +1,109 @@
+"""Reads a dataset into cases: one for each row, with one expectation for each metric."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from typing import Any
+
+from offeval.cases import Case, Suite, Target
+from offeval.errors import InputError
+from offeval.expectations import METRICS, Adherence, ContextAdherence, Expectation, Similarity
+from offeval.inputs.cells import as_prompt, as_text, as_texts
+from offeval.inputs.columns import EITHER, NAMES, map_columns, normal
+from offeval.inputs.problems import Problems
+from offeval.inputs.tables import Row
+from offeval.settings import Settings
+
+Rows = Callable[[], Iterator[Row]]
+
+_KINDS = {kind.type: kind for kind in METRICS}
+_ANY_TARGET = Target()
+
+
+def read_dataset(source: str, name: str, rows: Rows, settings: Settings, problems: Problems) -> Suite:
+    """The rows are read once now, to count them and to learn their columns, and again when they are scored."""
+    columns: dict[str, Any] = {}
+    size = 0
+    first_fault: Row | None = None
+    for row in rows():
+        size += 1
+        columns.update(row.cells)
+        if row.problem:
+            first_fault = first_fault or row
+    if not columns:
+        if first_fault:
+            raise InputError(f"{source}:{first_fault.line}: {first_fault.problem}")
+        raise InputError(f"{source}: has no rows. A dataset needs column names, and a row for each case.")
+
+    mapping = map_columns(source, list(columns), settings.columns)
+    kinds = [_KINDS[metric] for metric in settings.metrics]
+    if "reference" not in mapping and {Adherence, Similarity} & set(kinds):
+        raise InputError(
+            f"{source}: none of its columns ({', '.join(list(columns)[:20])}) is the reference. Call one "
+            f"`{'`, `'.join(NAMES['reference'][:4])}`, or name it with --reference-column."
+        )
+    if "response" not in settings.columns:
+        _refuse_repeated_reference(source, rows, mapping)
+    problems.add("notice", source, "columns " + ", ".join(f"{role}={column}" for role, column in mapping.items()))
+
+    reader = _RowReader(source, name, mapping, settings)
+
+    def read() -> Iterator[Case]:
+        cases = (reader.case(number, row) for number, row in enumerate(rows(), 1))
+        return (case for case in cases if case.problem or settings.selects(case.tags))
+
+    if settings.tags:
+        size = sum(1 for _ in read())
+    example = replace(reader.case(0, Row(0, columns)), place=source, problem=None)
+    return Suite(source, size, read, (example,))
+
+
+def _refuse_repeated_reference(source: str, rows: Rows, mapping: dict[str, str]) -> None:
+    """Scoring an answer key against itself would pass every row."""
+    response, reference = mapping.get("response"), mapping.get("reference")
+    if not (response and reference and normal(response) in EITHER):
+        return
+    listed = normal(reference) == "references"
+    for row in rows():
+        text = (as_text(row.cells.get(response)) or "").strip()
+        if text and text not in (t.strip() for t in as_texts(row.cells.get(reference), listed=listed)):
+            return
+    raise InputError(
+        f"{source}: `{response}` only repeats `{reference}`, so it looks like the reference and not the response. "
+        "Name the columns with --reference-column and --response-column."
+    )
+
+
+class _RowReader:
+    def __init__(self, source: str, name: str, mapping: dict[str, str], settings: Settings) -> None:
+        self._source = source
+        self._name = name
+        self._mapping = mapping
+        self._settings = settings
+        self._kinds = [_KINDS[metric] for metric in settings.metrics]
+        self._listed = normal(mapping.get("reference", "")) == "references"
+        self._consumed = {column for role, column in mapping.items() if role not in ("reference", "context")}
+
+    def case(self, number: int, row: Row) -> Case:
+        cells = {role: row.cells.get(column) for role, column in self._mapping.items()}
+        place = f"{self._source}:{row.line}"
+        return Case(
+            id=(as_text(cells.get("id")) or "").strip() or str(number),
+            suite=self._name,
+            place=place,
+            expectations=tuple(self._expectation(kind, cells) for kind in self._kinds),
+            prompt=as_prompt(cells.get("question")),
+            response=as_text(cells.get("response")),
+            tags=tuple(filter(None, as_texts(cells["tags"], listed=True))) if "tags" in cells else (),
+            columns={name: value for name, value in row.cells.items() if name not in self._consumed},
+            # A gap in a column of recorded responses is an error, not a request to generate one.
+            target=None if "response" in cells else _ANY_TARGET,
+            redaction=self._settings.redaction,
+            problem=row.problem and f"{place}: {row.problem}",
+        )
+
+    def _expectation(self, kind: Any, cells: dict[str, Any]) -> Expectation:
+        if kind in (Adherence, Similarity):
+            return self._settings.expectation(kind, references=as_texts(cells["reference"], listed=self._listed))
+        if kind is ContextAdherence and "context" in cells:
+            return self._settings.expectation(kind, context=as_texts(cells["context"], listed=True) or ("",))
+        return self._settings.expectation(kind)

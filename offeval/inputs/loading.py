@@ -1,0 +1,49 @@
+"""Everything that a run starts from: its settings and its suites."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from offeval.cases import Suite
+from offeval.errors import InputError
+from offeval.inputs.datasets import read_dataset
+from offeval.inputs.options import Options, build_settings, with_bare_threshold
+from offeval.inputs.problems import Problems
+from offeval.inputs.responses import join_responses
+from offeval.inputs.suites import read_suites
+from offeval.inputs.tables import Row
+from offeval.settings import Settings
+
+Reader = Callable[[Settings, Problems], list[Suite]]
+
+
+def from_paths(paths: Sequence[str | Path]) -> Reader:
+    return lambda settings, problems: read_suites(paths, settings, problems)
+
+
+def from_rows(rows: Iterable[Mapping[str, Any]]) -> Reader:
+    numbered = []
+    for number, cells in enumerate(rows, 1):
+        if not isinstance(cells, Mapping):
+            raise InputError(f"rows:{number}: is a {type(cells).__name__}. Give a dict of columns for each case.")
+        numbered.append(Row.of(number, {str(name): value for name, value in cells.items()}))
+    return lambda settings, problems: [read_dataset("rows", "rows", numbered.__iter__, settings, problems)]
+
+
+def load(read: Reader, options: Options, notice: Callable[[str], None]) -> tuple[list[Suite], Settings]:
+    settings = build_settings(options)
+    problems = Problems()
+    suites = read(settings, problems)
+    problems.raise_errors()
+    threshold = options.get("threshold")
+    if threshold is not None and not isinstance(threshold, Mapping):
+        settings = with_bare_threshold(settings, threshold, suites)
+        suites = read(settings, problems)
+    if not any(suite.size for suite in suites):
+        cause = f"No case has any of the tags {', '.join(settings.tags)}." if settings.tags else "There are no cases."
+        raise InputError(f"{cause} Nothing was run.")
+    if responses := options.get("responses"):
+        suites = join_responses(suites, Path(responses), problems)
+    for message in problems.messages("invalid", "notice"):
+        notice(message)
+    return [suite for suite in suites if suite.size], settings

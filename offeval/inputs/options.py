@@ -1,0 +1,135 @@
+"""The choices of one call, by flag or from Python, laid over `offeval.yaml`."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypedDict, TypeVar, get_args
+
+from offeval.cases import Redaction, Suite
+from offeval.errors import InputError
+from offeval.expectations import MAX_VOTES, Mode
+from offeval.inputs.problems import suggestion
+from offeval.inputs.values import checked_address, checked_metrics, checked_share, checked_thresholds
+from offeval.settings import Device, Settings
+
+Checked = TypeVar("Checked")
+SETTINGS_FILE = Path("offeval.yaml")
+
+
+class Options(TypedDict, total=False):
+    """Each is the flag of the same name. None means that it was not given."""
+
+    metrics: str | Sequence[str] | None
+    threshold: float | Mapping[str, float] | None
+    mode: Mode | None
+    votes: int | None
+    judge: str | Path | None
+    embedder: str | Path | None
+    device: Device | None
+    cache: bool | None
+    tags: str | Sequence[str] | None
+    columns: Mapping[str, str] | None
+    responses: str | Path | None
+    config: str | Path | None
+    fail_under: float | None
+    redact: bool | None
+    provider: str | None
+    model: str | Path | None
+    function: str | None
+    command: str | None
+    base_url: str | None
+    api_key_env: str | None
+    concurrency: int | None
+    timeout: float | None
+    retries: int | None
+    max_tokens: int | None
+    offline: bool | None
+
+
+def _one_of(choices: Sequence[str]) -> Callable[[Any], Any]:
+    def check(value: Any) -> Any:
+        if value not in choices:
+            raise ValueError(f"cannot be `{value}`. {suggestion(str(value), choices)}")
+        return value
+
+    return check
+
+
+def _whole(least: int, most: int) -> Callable[[Any], int]:
+    def check(value: Any) -> int:
+        if not isinstance(value, int) or not least <= value <= most:
+            raise ValueError(f"should be a whole number from {least} to {most:,}, not {value}.")
+        return value
+
+    return check
+
+
+def _listed(value: str | Sequence[str]) -> tuple[str, ...]:
+    items = [value] if isinstance(value, str) else value
+    return tuple(part.strip() for item in items for part in item.split(",") if part.strip())
+
+
+# The options that replace the setting of the same name, and what each must pass first.
+_REPLACING: dict[str, Callable[[Any], Any]] = {
+    "metrics": lambda names: checked_metrics(_listed(names)),
+    "mode": _one_of(get_args(Mode)),
+    "votes": _whole(1, MAX_VOTES),
+    "device": _one_of(get_args(Device)),
+    "cache": bool,
+    "tags": _listed,
+    "fail_under": checked_share,
+    "function": str,
+    "command": str,
+    "base_url": checked_address,
+    "api_key_env": str,
+    "concurrency": _whole(1, 256),
+    "timeout": lambda milliseconds: _whole(1, 86_400_000)(milliseconds) / 1000,
+    "retries": _whole(0, 20),
+    "max_tokens": _whole(1, 1_000_000),
+    "offline": bool,
+}
+
+
+def build_settings(options: Options) -> Settings:
+    if unknown := options.keys() - Options.__annotations__.keys():
+        name = min(unknown)
+        raise InputError(f"`{name}` is not an option. {suggestion(name, Options.__annotations__)}")
+    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
+    settings = Settings()
+    if "config" in given or SETTINGS_FILE.exists():
+        from offeval.inputs.settings_file import read_settings  # pydantic takes a tenth of a second to import
+
+        settings = read_settings(Path(given.get("config", SETTINGS_FILE)))
+
+    changes = {name: _checked(name, check, given[name]) for name, check in _REPLACING.items() if name in given}
+    for implied, name in (("python", "function"), ("command", "command"), ("openai", "base_url")):
+        if name in given:
+            given.setdefault("provider", implied)
+    for name in given.keys() & {"judge", "embedder", "provider", "model"}:
+        changes[name] = replace(getattr(settings, name), flag=str(given[name]))
+    if isinstance(given.get("threshold"), Mapping):
+        changes["thresholds"] = {**settings.thresholds, **_checked("threshold", checked_thresholds, given["threshold"])}
+    if given.get("redact"):
+        own = settings.redaction or Redaction()
+        changes |= {"redaction": Redaction(own.patterns, own.replacement), "force_redaction": True}
+    return replace(settings, columns={**settings.columns, **given.get("columns", {})}, **changes)
+
+
+def with_bare_threshold(settings: Settings, threshold: float, suites: Sequence[Suite]) -> Settings:
+    """A threshold that names no measure is for the only one in use: their scales have nothing in common."""
+    leaves = (leaf for suite in suites for case in suite.examples for leaf in case.leaves)
+    types = sorted({leaf.type for leaf in leaves if hasattr(leaf, "threshold")})
+    value = _checked("threshold", checked_share, threshold)
+    if len(types) > 1:
+        raise InputError(
+            f"--threshold: several measures are in use ({', '.join(types)}). Name one, as in "
+            f"--threshold {types[-1]}={value}."
+        )
+    return replace(settings, thresholds={**settings.thresholds, **dict.fromkeys(types, value)})
+
+
+def _checked(name: str, check: Callable[[Any], Checked], value: Any) -> Checked:
+    try:
+        return check(value)
+    except ValueError as error:
+        raise InputError(f"--{name.removesuffix('s') if name == 'metrics' else name.replace('_', '-')}: {error}") from error

@@ -1,0 +1,63 @@
+"""Collects what is wrong with the inputs, so that the user hears of everything at once."""
+
+import difflib
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal, TextIO
+
+from offeval.errors import InputError
+
+Severity = Literal["error", "invalid", "notice"]
+"""An `invalid` input can still be run, but `offeval validate` rejects it."""
+
+_MAX_SHOWN = 20
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    severity: Severity
+    message: str
+
+
+@dataclass(slots=True)
+class Problems:
+    found: list[Problem] = field(default_factory=list)
+
+    def add(self, severity: Severity, place: str, message: str) -> None:
+        self.found.append(Problem(severity, f"{place}: {message}"))
+
+    @contextmanager
+    def catching(self) -> Iterator[None]:
+        try:
+            yield
+        except InputError as error:
+            self.found.append(Problem("error", str(error)))
+
+    def messages(self, *severities: Severity) -> list[str]:
+        return list(dict.fromkeys(problem.message for problem in self.found if problem.severity in severities))
+
+    def raise_errors(self) -> None:
+        if errors := self.messages("error"):
+            if len(errors) > _MAX_SHOWN:
+                errors[_MAX_SHOWN:] = [f"... and {len(errors) - _MAX_SHOWN} more, which `offeval validate` lists."]
+            raise InputError("\n".join(errors))
+
+
+def suggestion(word: str, choices: Iterable[str]) -> str:
+    """A sentence that names the nearest choice, or else all of them."""
+    options = list(choices)
+    near = difflib.get_close_matches(word[:100], options, n=1, cutoff=0.7)
+    return f"Did you mean `{near[0]}`?" if near else f"Use one of: {', '.join(options)}."
+
+
+@contextmanager
+def open_text(path: Path) -> Iterator[TextIO]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield file
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error

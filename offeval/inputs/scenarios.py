@@ -1,0 +1,166 @@
+"""Reads a scenario file into cases."""
+
+from pathlib import Path
+from typing import Any
+
+from pydantic.alias_generators import to_camel
+
+from offeval.cases import Case, Message, Redaction, Suite, Target
+from offeval.errors import InputError
+from offeval.inputs.expectation_schema import EXPECTATION_KEYS
+from offeval.inputs.problems import Problems, suggestion
+from offeval.inputs.scenario_schema import CaseSection, Scenario, ScenarioHead
+from offeval.inputs.substitution import VARIABLE, expand_environment, fill_variables
+from offeval.inputs.validation import validate
+from offeval.inputs.yaml_tree import List, Map, load_yaml, map_text, typed
+from offeval.settings import Settings
+
+# Keys from ArtemisKit's documentation that it never reads. They change nothing here either.
+_IDLE_SCENARIO_KEYS = {
+    "system_prompt": "Use `systemPrompt` under `setup`.",
+    "thresholds": "Use `threshold` in each `expected`, or --fail-under.",
+    "stress": "offeval runs no load tests.",
+    "redteam": "offeval mutates no prompts.",
+}
+_IDLE_CASE_KEYS = {"system": "Use `systemPrompt` under `setup`, or a system message in `prompt`."}
+_IDLE_EXPECTATION_KEYS = {
+    "ignoreCase": "Use `caseSensitive: false` for exact, or `flags: i` for regex; contains always ignores case.",
+    "normalize": "Use `caseSensitive: false`, or `type: fuzzy`.",
+    "passingScore": "Use `threshold`.",
+}
+
+
+def read_scenario(path: Path, settings: Settings, problems: Problems) -> Suite:
+    tree = load_yaml(path)
+    if not isinstance(tree, Map) or not isinstance(tree.get("cases"), List) or not tree["cases"]:
+        line = tree.lines.get("cases", 1) if isinstance(tree, Map) else 1
+        raise InputError(f"{path}:{line}: a scenario needs `cases:`, a list of at least one case.")
+    cases = _ScenarioReader(path, settings, problems).read(tree)
+    return Suite(str(path), len(cases), cases.__iter__, cases)
+
+
+class _ScenarioReader:
+    def __init__(self, path: Path, settings: Settings, problems: Problems) -> None:
+        self._path = path
+        self._settings = settings
+        self._problems = problems
+        self._lines_by_id: dict[str, int] = {}
+
+    def read(self, tree: Map) -> tuple[Case, ...]:
+        entries = tree.pop("cases")
+        head_tree = map_text(tree, expand_environment)
+        self._drop_unknown_keys(head_tree, Scenario.keys(), _IDLE_SCENARIO_KEYS)
+        # The cases are checked even if the head is faulty, so that every problem is reported at once.
+        head = validate(ScenarioHead, head_tree, self._path, self._problems) or ScenarioHead()
+        self._check_variables(head.setup.system_prompt, self._all_variables(head, entries), tree.lines.get("setup", 1))
+        cases = (self._read_case(head, entry, entries.lines[index]) for index, entry in enumerate(entries))
+        return tuple(case for case in cases if case and self._settings.selects(case.tags))
+
+    def _read_case(self, head: ScenarioHead, entry: Any, line: int) -> Case | None:
+        if isinstance(entry, Map):
+            entry = self._substituted(head, entry)
+        section = validate(CaseSection, entry, self._path, self._problems, line=line, keys=EXPECTATION_KEYS)
+        if section is None:
+            return None
+        place = f"{self._path}:{line}"
+        if (first := self._lines_by_id.setdefault(section.id, line)) != line:
+            self._problems.add("invalid", place, f"the id `{section.id}` is also used on line {first}. Rename one.")
+
+        variables = head.variables | section.variables
+        messages = [Message(message.role, message.content) for message in section.prompt]
+        for message in messages:
+            self._check_variables(message.content, variables, entry.lines["prompt"])
+        if head.setup.system_prompt and all(message.role != "system" for message in messages):
+            messages.insert(0, Message("system", head.setup.system_prompt))
+        return Case(
+            id=section.id,
+            suite=head.name or self._path.stem,
+            place=place,
+            expectations=(section.expected.build(self._settings),),
+            prompt=tuple(Message(message.role, fill_variables(message.content, variables)) for message in messages),
+            response=section.response,
+            tags=tuple(dict.fromkeys(head.tags + section.tags)),
+            target=_target(head, section),
+            redaction=self._redaction(head, section),
+        )
+
+    def _substituted(self, head: ScenarioHead, entry: Map) -> Map:
+        expanded: Map = map_text(entry, expand_environment)
+        if "response" in entry:
+            expanded["response"] = entry["response"]  # what a model said is never a template
+        self._drop_unknown_keys(expanded, CaseSection.keys(), _IDLE_CASE_KEYS)
+        variables = head.variables | _own_variables(expanded)
+        if "expected" in expanded:
+            expanded["expected"] = map_text(expanded["expected"], lambda text: fill_variables(text, variables))
+            self._drop_idle_expectation_keys(expanded["expected"])
+        return expanded
+
+    def _drop_unknown_keys(self, tree: Map, known: list[str], idle: dict[str, str]) -> None:
+        for key in [key for key in tree if key in idle or (key not in known and to_camel(key) not in known)]:
+            place = f"{self._path}:{tree.lines[key]}"
+            if key in idle:
+                self._problems.add("notice", place, f"`{key}` has no effect. {idle[key]}")
+            elif key in EXPECTATION_KEYS:  # ignoring a threshold that slipped out of its block would change verdicts
+                self._problems.add("error", place, f"`{key}` belongs inside a case's `expected`. Indent it there.")
+            elif key in ("messages", "<<"):
+                advice = "Use `prompt`." if key == "messages" else "YAML 1.2 has no merge keys: write the keys out."
+                self._problems.add("error", place, f"`{key}` is not a key here. {advice}")
+            else:
+                hint = suggestion(key, known)
+                # A near miss of a real key, such as `redacton`, is a typo that must not go unheeded.
+                if hint.startswith("Did"):
+                    self._problems.add("invalid", place, f"`{key}` is not a key here, and is ignored. {hint}")
+                else:
+                    self._problems.add("notice", place, f"`{key}` is not a key here, and is ignored.")
+            del tree[key]
+
+    def _drop_idle_expectation_keys(self, expected: Any) -> None:
+        if not isinstance(expected, Map):
+            return
+        for key in [key for key in expected if key in _IDLE_EXPECTATION_KEYS]:
+            place = f"{self._path}:{expected.lines[key]}"
+            self._problems.add("notice", place, f"`{key}` has no effect. {_IDLE_EXPECTATION_KEYS[key]}")
+            del expected[key]
+        if isinstance(expected.get("expectations"), List):
+            for child in expected["expectations"]:
+                self._drop_idle_expectation_keys(child)
+
+    def _check_variables(self, text: str, variables: dict[str, Any], line: int) -> None:
+        for name in VARIABLE.findall(text):
+            if name not in variables:
+                message = f"{{{{{name}}}}} is not defined, and stays as written. Add it under `variables`."
+                self._problems.add("invalid", f"{self._path}:{line}", message)
+
+    @staticmethod
+    def _all_variables(head: ScenarioHead, entries: List) -> dict[str, Any]:
+        return head.variables | {name: value for entry in entries for name, value in _own_variables(entry).items()}
+
+    def _redaction(self, head: ScenarioHead, section: CaseSection) -> Redaction | None:
+        block = section.redaction or head.redaction
+        if block is None:
+            return self._settings.redaction
+        own = block.build(head.redaction.patterns if head.redaction else ())
+        if self._settings.force_redaction:
+            return Redaction(own.patterns, own.replacement)
+        return own if block.enabled else None
+
+
+def _own_variables(entry: Any) -> dict[str, Any]:
+    variables = entry.get("variables") if isinstance(entry, Map) else None
+    return typed(variables) if isinstance(variables, Map) else {}
+
+
+def _target(head: ScenarioHead, section: CaseSection) -> Target:
+    provider = section.provider or head.provider
+    # The scenario's connection belongs to the scenario's provider, and its key must not go to another.
+    connection = head.provider_config.model_dump(exclude_none=True) if provider == head.provider else {}
+    return Target(
+        provider=provider,
+        model=section.model or head.model or head.provider_config.default_model,
+        connection=connection,
+        temperature=head.temperature,
+        max_tokens=head.max_tokens,
+        seed=head.seed,
+        timeout=section.timeout / 1000 if section.timeout else None,
+        retries=section.retries,
+    )

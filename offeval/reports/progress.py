@@ -1,0 +1,56 @@
+"""Progress and notices, on standard error."""
+
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import timedelta
+
+from offeval.reports.terminal import printable
+
+_SECONDS_BETWEEN_LINES = 15
+
+
+def notice(message: str) -> None:
+    print(printable(message), file=sys.stderr, flush=True)
+
+
+@contextmanager
+def progress(total: int) -> Iterator[Callable[[int], None]]:
+    """Gives a function to call with each number of cases done: a bar on a terminal, a line now and then in a log."""
+    if not sys.stderr.isatty():
+        yield _line_writer(total)
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeRemainingColumn
+
+    columns = (SpinnerColumn(), "Scoring", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "left")
+    # The estimate looks far back, because a judge's batch can take longer than Rich's usual half minute.
+    bar = Progress(
+        *columns,
+        console=Console(stderr=True),
+        transient=True,
+        redirect_stdout=False,
+        refresh_per_second=4,
+        speed_estimate_period=3600,
+    )
+    with bar:
+        task = bar.add_task("", total=total)
+        bar.advance(task, 0)  # the first batch then gives an estimate
+        yield lambda count: bar.advance(task, count)
+
+
+def _line_writer(total: int) -> Callable[[int], None]:
+    started = written = time.monotonic()
+    done = 0
+
+    def advance(count: int) -> None:
+        nonlocal done, written
+        done += count
+        now = time.monotonic()
+        if now - written >= _SECONDS_BETWEEN_LINES and done < total:
+            written = now
+            left = timedelta(seconds=round((now - started) * (total - done) / done))
+            notice(f"Scored {done:,} of {total:,} cases, {left} left")
+
+    return advance

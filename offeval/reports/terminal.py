@@ -1,0 +1,118 @@
+"""Results and summaries as lines of text. Users' text stays text: it cannot style the terminal or pose as a result."""
+
+import re
+import shutil
+import textwrap
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from typer import style
+
+from offeval.results import CaseResult, CheckResult, ModelUse, Outcome, Status, Tally
+
+MAX_LISTED = 200
+"""Of failures, and of errors."""
+_MAX_CHARACTERS = 600
+_LABEL_WIDTH = 13
+_COLOURS = {"pass": "green", "fail": "red", "error": "yellow"}
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def listing(records: Iterable[Mapping[str, Any]], summary: Tally, *, verbose: bool, several: bool) -> Iterator[str]:
+    """Each failure and error, or with `verbose` every case. With `several` suites, each id follows its suite."""
+    counts = {"pass": 0, "fail": summary.failed, "error": summary.errors}
+    room = {status: min(count, MAX_LISTED) for status, count in counts.items()}
+    for record in records:
+        if verbose or room[record["status"]]:
+            room[record["status"]] -= 1
+            yield case_block(CaseResult.from_dict(record), verbose=verbose, with_suite=several)
+        elif not any(room.values()):
+            break
+    if not verbose and (hidden := sum(max(0, count - MAX_LISTED) for count in counts.values())):
+        yield f"{hidden:,} more failures and errors are not shown. --verbose or --output gives them all.\n"
+
+
+def case_block(result: CaseResult, *, verbose: bool, with_suite: bool = False) -> str:
+    name = f"{result.suite} / {result.id}" if with_suite else result.id
+    lines = [f"{_badge(result.status)} {style(' '.join(printable(name).split()), bold=True)}"]
+    references = dict.fromkeys(check.reference for check in _with_children(result.checks))
+    texts = [("question", result.question), *(("reference", text) for text in references)]
+    lines += [_field(label, text, whole=verbose) for label, text in texts if text is not None]
+    if result.response is not None:
+        lines.append(_field("response", result.response, whole=verbose))
+    if result.origin and not result.origin.complete:
+        lines.append(_field("", "(stopped by the limit on tokens)"))
+    for check in result.checks:
+        lines += check_lines(check, verbose=verbose)
+    return "\n".join(lines) + "\n"
+
+
+def check_lines(check: CheckResult, *, verbose: bool) -> list[str]:
+    score = "" if check.score is None else f", score {_number(check.score, check.threshold)}"
+    threshold = "" if check.threshold is None or check.score is None else f" (threshold {check.threshold:g})"
+    status = style(check.status, fg=_COLOURS[check.status])
+    lines = [f"  {check.type + ' ':<{_LABEL_WIDTH - 2}}{status}{score}{threshold}", _field("reason", check.reason)]
+    if verbose:
+        lines += [_field(f"vote: {'yes' if vote.verdict else 'no'}", vote.explanation) for vote in check.votes]
+        lines += [line for child in check.checks for line in check_lines(child, verbose=True)]
+    return lines
+
+
+def summary_lines(outcome: Outcome) -> Iterator[str]:
+    summary = outcome.summary
+    status: Status = "error" if summary.errors else "fail" if summary.failed else "pass"
+    totals = style(_counts(summary), fg=_COLOURS[status], bold=True)
+    # Rounded down, so that one failure in thousands never reads as 100%.
+    rate = 1000 * summary.passed // summary.total / 10
+    yield f"{totals} of {_plural(summary.total, 'case')} (pass rate {rate:g}%) in {outcome.seconds:.1f} s"
+    width = max(map(len, [*summary.by_type, *(model.role for model in outcome.models)])) + 2
+    for name, tally in summary.by_type.items():
+        mean = "" if tally.mean_score is None else f", mean score {tally.mean_score:.2f}"
+        yield f"  {name:<{width}}{_counts(tally)}{mean}"
+    yield from model_lines(outcome.models, width)
+
+
+def model_lines(models: Iterable[ModelUse], width: int = 15) -> Iterator[str]:
+    for model in models:
+        where = "cached, not loaded" if model.device == "cache" else model.device
+        yield printable(f"  {model.role:<{width}}{model.name} ({where})")
+
+
+def _counts(tally: Tally) -> str:
+    return f"{tally.passed:,} passed, {tally.failed:,} failed, {_plural(tally.errors, 'error')}"
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def _number(score: float, threshold: float | None) -> str:
+    """Two decimals, or more where rounding would carry the score across its threshold."""
+    for decimals in range(2, 7):
+        if threshold is None or (round(score, decimals) >= threshold) == (score >= threshold - 1e-9):
+            break
+    return f"{score:.{decimals}f}"
+
+
+def _badge(status: Status) -> str:
+    return style(status.upper(), fg=_COLOURS[status], bold=True)
+
+
+def _with_children(checks: Iterable[CheckResult]) -> Iterator[CheckResult]:
+    for check in checks:
+        yield check
+        yield from _with_children(check.checks)
+
+
+def _field(label: str, text: str, *, whole: bool = True) -> str:
+    if not whole and len(text) > _MAX_CHARACTERS:
+        half = _MAX_CHARACTERS // 2
+        text = f"{text[:half]} [... {len(text) - 2 * half:,} more characters ...] {text[-half:]}"
+    width = max(40, min(120, shutil.get_terminal_size((120, 0)).columns) - _LABEL_WIDTH)
+    paragraphs = [line for line in printable(text).split("\n") if line.strip()] or ["(empty)"]
+    lines = [part for line in paragraphs for part in (textwrap.wrap(line, width) if len(line) > width else [line])]
+    return style(f"  {label:<{_LABEL_WIDTH - 2}}", dim=True) + f"\n{' ' * _LABEL_WIDTH}".join(lines)

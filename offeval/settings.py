@@ -1,0 +1,93 @@
+"""The choices that hold for a whole run, after flags have been laid over `offeval.yaml`."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from offeval.cases import Redaction
+from offeval.expectations import VOTES, Leaf, Mode, Similarity, Voted
+
+Device = Literal["auto", "cpu", "cuda", "mps"]
+
+
+@dataclass(frozen=True, slots=True)
+class Connection:
+    """An OpenAI-compatible server that the user named in `offeval.yaml` or by flag."""
+
+    base_url: str
+    api_key_env: str | None = None
+    api_version: str | None = None
+    timeout: float = 60.0
+    max_retries: int = 2
+
+
+@dataclass(frozen=True, slots=True)
+class HostedModels:
+    """The `openai:` block."""
+
+    connection: Connection
+    judge_model: str | None = None
+    embedding_model: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Choice:
+    """A setting that a case can also make. A flag overrides the case; the settings file only fills in for it."""
+
+    flag: str | None = None
+    default: str | None = None
+
+    def over(self, own: str | None) -> str | None:
+        return self.flag or own or self.default
+
+
+@dataclass(frozen=True, slots=True)
+class Settings:
+    metrics: tuple[str, ...] = ("adherence",)
+    thresholds: Mapping[str, float] = field(default_factory=dict)
+    """By type of expectation. Like `mode`, `votes`, `timeout` and `retries`, they apply where a case sets none."""
+    mode: Mode = "auto"
+    votes: int = VOTES
+    judge: Choice = Choice()
+    embedder: Choice = Choice()
+    device: Device = "auto"
+    cache: bool = True
+    tags: tuple[str, ...] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    """The dataset column that was named for a role."""
+    fail_under: float | None = None
+    redaction: Redaction | None = None
+    force_redaction: bool = False
+    evaluators: Mapping[str, str] = field(default_factory=dict)
+    code_folder: Path = Path()
+    """Where the modules that `evaluators` and `function` name are looked for, beside the working folder."""
+
+    provider: Choice = Choice()
+    model: Choice = Choice()
+    function: str | None = None
+    command: str | None = None
+    base_url: str | None = None
+    """From a flag, with `api_key_env`. It overrides every other address of the model under test."""
+    api_key_env: str | None = None
+    providers: Mapping[str, Connection] = field(default_factory=dict)
+    concurrency: int | None = None
+    timeout: float | None = None
+    retries: int = 0
+    max_tokens: int | None = None
+
+    openai: HostedModels | None = None
+    offline: bool = False
+
+    def expectation(self, kind: type[Leaf], **given: Any) -> Leaf:
+        """An expectation of this kind, with the run's defaults for whatever is not given."""
+        if kind.type in self.thresholds:
+            given.setdefault("threshold", self.thresholds[kind.type])
+        if kind is Similarity:
+            given.setdefault("mode", self.mode)
+        elif issubclass(kind, Voted):
+            given.setdefault("votes", self.votes)
+        return kind(**given)
+
+    def selects(self, tags: Iterable[str]) -> bool:
+        return not self.tags or not set(self.tags).isdisjoint(tags)

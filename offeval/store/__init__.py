@@ -1,0 +1,1 @@
+"""What offeval keeps on disk: models, the cache, the reference index and runs."""

@@ -1,0 +1,53 @@
+"""The models that offeval knows by name."""
+
+import tomllib
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal, TypedDict
+
+Role = Literal["embedder", "contradiction", "judge"]
+
+
+class FileRecord(TypedDict):
+    size: int
+    sha256: str
+
+
+@dataclass(frozen=True, slots=True)
+class CatalogEntry:
+    name: str
+    role: Role
+    description: str
+    source: str
+    revision: str
+    licence: str
+    files: Mapping[str, FileRecord]
+    starter: bool = False
+    rank: int = 0
+    english_only: bool = False
+
+    @property
+    def size(self) -> int:
+        return sum(record["size"] for record in self.files.values())
+
+
+@cache
+def catalog() -> list[CatalogEntry]:
+    packaged = Path(__file__).with_name("catalog.toml")  # the wheel's copy of the checkout's file
+    path = packaged if packaged.exists() else Path(__file__).parents[2] / "models" / "catalog.toml"
+    return [CatalogEntry(name, **fields) for name, fields in tomllib.loads(path.read_text("utf-8")).items()]
+
+
+def find_entry(name: str) -> CatalogEntry | None:
+    """By its name here or at its source, in any letter case."""
+    for entry in catalog():
+        if name.lower() in (entry.name.lower(), entry.source.lower(), entry.source.lower().partition("/")[2]):
+            return entry
+    return None
+
+
+def defaults_for(role: Role) -> list[CatalogEntry]:
+    """The models that may serve a role when none is named, best first."""
+    return sorted((entry for entry in catalog() if entry.role == role and entry.rank), key=lambda entry: -entry.rank)

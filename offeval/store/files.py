@@ -1,0 +1,42 @@
+"""Where state lives, and how it is written."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import platformdirs
+
+RUNS_FOLDER = Path(".offeval", "runs")
+
+
+def models_folder() -> Path:
+    return _configured("OFFEVAL_MODELS") or platformdirs.user_data_path("offeval", appauthor=False) / "models"
+
+
+def cache_folder() -> Path:
+    return _configured("OFFEVAL_CACHE") or platformdirs.user_cache_path("offeval", appauthor=False)
+
+
+def _configured(variable: str) -> Path | None:
+    value = os.environ.get(variable)
+    return Path(value).expanduser().absolute() if value else None
+
+
+def sha256_of(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """Gives a path to write to. The file then appears at `path` whole, or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        yield draft
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)

@@ -1,0 +1,191 @@
+"""Puts models into the store. A model is prepared in a hidden folder and then renamed, so it is whole or absent."""
+
+import json
+import shutil
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock
+
+from offeval.errors import InputError, OffevalError, SetupError
+from offeval.store.catalog import CatalogEntry, FileRecord, Role, catalog, find_entry
+from offeval.store.download import download
+from offeval.store.files import sha256_of
+from offeval.store.models import (
+    ENCODER_FOLDER,
+    EXPORT_FOLDER,
+    FORMAT,
+    GGUF_FILE,
+    MANIFEST_FILE,
+    VALID_NAME,
+    ModelStore,
+    content_hash,
+    files_under,
+)
+
+# Model repositories often carry the same weights again for other runtimes.
+_OTHER_RUNTIMES = ("onnx/", "openvino/", "tf_model", "flax_model", "rust_model")
+
+
+class Installer:
+    def __init__(self, store: ModelStore, say: Callable[[str], None]) -> None:
+        self._store = store
+        self._say = say
+
+    def pull(self, entry: CatalogEntry) -> None:
+        with self._workspace() as workspace:
+            if self._is_sound(entry.name):
+                self._say(f"{entry.name} is already installed.")
+                return
+            self._say(f"Downloading {entry.name} ({entry.size / 1e6:,.0f} MB, {entry.licence}) from {entry.source}")
+            download(entry, workspace / "download")
+            files = {name: workspace / "download" / name for name in entry.files}
+            if wrong := _first_mismatch(entry, files):
+                raise SetupError(
+                    f"{entry.name}: the downloaded {wrong} does not match the catalog's SHA-256, so nothing was "
+                    f"installed. Run `offeval models pull {entry.name}` again."
+                )
+            self._install(workspace, entry.name, entry.role, files, entry)
+
+    def add(self, path: Path, name: str | None = None, *, replace: bool = False) -> str:
+        """Installs a copy of a GGUF file or a model folder, and returns its name."""
+        if not path.exists():
+            raise InputError(f"{path}: does not exist. Give a GGUF file or a sentence-transformers folder.")
+        entry = find_entry(name) if name else _recognise(path)
+        if entry:
+            name, role = entry.name, entry.role
+            files = {file: path / file if path.is_dir() else path for file in entry.files}
+            if wrong := _first_mismatch(entry, files):
+                raise InputError(
+                    f"{path}: {wrong} is missing or is not the catalog's file for {name}. Fetch it again from "
+                    f"{entry.source} at revision {entry.revision}, or add this model under another --name."
+                )
+        else:
+            name, role = name or (path.resolve().name if path.is_dir() else path.stem), _role_of(path)
+            if not VALID_NAME.fullmatch(name) or find_entry(name):
+                raise InputError(
+                    f"{path}: cannot be called {name!r}. Give a --name of letters, digits, '.', '_' and '-' "
+                    "that no catalog model has."
+                )
+            files = files_under(path) if path.is_dir() else {GGUF_FILE: path}
+            files = {file: source for file, source in files.items() if not file.startswith(_OTHER_RUNTIMES)}
+        with self._workspace() as workspace:
+            if not (replace or entry) and (self._store.root / name).exists():
+                raise InputError(f"A model called {name} is installed. Give another --name, or --force to replace it.")
+            try:
+                self._install(workspace, name, role, files, entry)
+            except (OSError, OffevalError) as error:
+                # The message would name the hidden copy, which the user has never seen.
+                cause = str(error).replace(f"{workspace / 'staged' / GGUF_FILE}: ", "")
+                raise InputError(f"{path}: was not added: {cause}") from error
+        return name
+
+    def _is_sound(self, name: str) -> bool:
+        try:
+            model = self._store.get(name)
+        except SetupError:
+            return False
+        return model is not None and not self._store.damage(model, checksums=True)
+
+    @contextmanager
+    def _workspace(self) -> Iterator[Path]:
+        self._store.root.mkdir(parents=True, exist_ok=True)
+        workspace = self._store.root / ".installing"
+        with FileLock(self._store.root / ".lock"):
+            shutil.rmtree(workspace, ignore_errors=True)  # left by an install that was killed
+            try:
+                workspace.mkdir()
+                yield workspace
+            finally:
+                shutil.rmtree(workspace, ignore_errors=True)
+
+    def _install(
+        self, workspace: Path, name: str, role: Role, files: Mapping[str, Path], entry: CatalogEntry | None
+    ) -> None:
+        staged = workspace / "staged"
+        staged.mkdir()
+        if role == "judge":
+            self._prepare_judge(name, files, staged)
+        else:
+            for file, source in files.items():
+                _place(source, staged / ENCODER_FOLDER / file)
+            self._export(name, role, staged)
+
+        records = {
+            file: FileRecord(size=path.stat().st_size, sha256=sha256_of(path))
+            for file, path in files_under(staged).items()
+        }
+        if role == "judge":
+            identity = records[GGUF_FILE]["sha256"]
+        else:  # the export is left out: it varies with the library that made it, and the results do not
+            identity = content_hash({file: records[f"{ENCODER_FOLDER}/{file}"]["sha256"] for file in files})
+        origin = {"source": entry.source, "revision": entry.revision, "licence": entry.licence} if entry else {}
+        manifest = {"format": FORMAT, "name": name, "role": role, "sha256": identity, **origin, "files": records}
+        (staged / MANIFEST_FILE).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
+
+        target = self._store.root / name
+        if target.exists():
+            target.rename(workspace / "replaced")
+        staged.rename(target)
+        self._say(f"Installed {name} ({role}) in {target}")
+
+    def _prepare_judge(self, name: str, files: Mapping[str, Path], staged: Path) -> None:
+        from offeval.backends.llama.model import GgufModel
+
+        if "config.json" in files:
+            from offeval.backends.llama.convert import write_gguf
+
+            self._say(f"Writing {name} as a GGUF file")
+            write_gguf(files["config.json"].parent, staged / GGUF_FILE)
+        else:
+            _place(next(iter(files.values())), staged / GGUF_FILE)
+        GgufModel(staged / GGUF_FILE)  # refuses a file that could never judge
+
+    def _export(self, name: str, role: Role, staged: Path) -> None:
+        assert role != "judge"
+        self._say(f"Exporting {name} to ONNX, so that runs start quickly (up to a minute)")
+        from offeval.backends.encoders.export import export_onnx
+
+        try:
+            obstacle = export_onnx(staged / ENCODER_FOLDER, role, staged / EXPORT_FOLDER)
+        except Exception as error:  # the library raises many kinds for a folder that it cannot load
+            cause = str(error).partition("\n")[0]
+            raise SetupError(f"sentence-transformers cannot load {name} ({cause}).") from error
+        if obstacle:
+            self._say(f"{name} has no ONNX export ({obstacle}). It works, but takes seconds longer to start.")
+
+
+def _place(source: Path, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    shutil.copyfile(source, target)
+
+
+def _first_mismatch(entry: CatalogEntry, files: Mapping[str, Path]) -> str | None:
+    for name, path in files.items():
+        record = entry.files[name]
+        if not path.is_file() or path.stat().st_size != record["size"] or sha256_of(path) != record["sha256"]:
+            return name
+    return None
+
+
+def _recognise(path: Path) -> CatalogEntry | None:
+    """The catalog model that was fetched by hand to this path, if its files are exactly the catalog's."""
+    for entry in catalog():
+        if _first_mismatch(entry, {file: path / file if path.is_dir() else path for file in entry.files}) is None:
+            return entry
+    return None
+
+
+def _role_of(path: Path) -> Role:
+    if path.is_file():
+        return "judge"
+    config = path / "config.json"
+    if config.is_file() and b'"contradiction"' in config.read_bytes().lower():
+        return "contradiction"
+    if (path / "modules.json").is_file():
+        return "embedder"
+    raise InputError(
+        f"{path}: is not a sentence-transformers folder (it has no modules.json) or a contradiction model. "
+        "For a judge, give a GGUF file."
+    )

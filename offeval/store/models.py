@@ -1,0 +1,100 @@
+"""The model store: one folder for each installed model, described by its manifest."""
+
+import hashlib
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from offeval.errors import SetupError
+from offeval.store.catalog import FileRecord, Role, find_entry
+from offeval.store.files import models_folder, sha256_of
+
+FORMAT = 1
+MANIFEST_FILE = "manifest.json"
+GGUF_FILE = "model.gguf"
+ENCODER_FOLDER = "model"
+EXPORT_FOLDER = "onnx"
+VALID_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
+
+
+@dataclass(frozen=True, slots=True)
+class LocalModel:
+    name: str
+    role: Role
+    sha256: str
+    """Of the GGUF file, or of the names and checksums of an encoder's own files."""
+    path: Path
+    """The GGUF file, or the sentence-transformers folder."""
+    export: Path | None = None
+    english_only: bool = False
+    files: Mapping[str, FileRecord] = field(default_factory=dict, compare=False)
+    """Every file of an installed model, relative to its folder in the store."""
+
+    @property
+    def size(self) -> int:
+        return sum(record["size"] for record in self.files.values())
+
+    @property
+    def repair(self) -> str:
+        return repair_hint(self.name) if self.files else "Fetch it again."
+
+
+def repair_hint(name: str) -> str:
+    if find_entry(name):
+        return f"Run `offeval models pull {name}` to repair it."
+    return f"Run `offeval models add PATH --name {name} --force` to repair it."
+
+
+def content_hash(checksums: Mapping[str, str]) -> str:
+    return hashlib.sha256(json.dumps(sorted(checksums.items())).encode()).hexdigest()
+
+
+def files_under(folder: Path) -> dict[str, Path]:
+    """Every file below a folder by its relative name, less hidden ones such as `.git`."""
+    named = ((path.relative_to(folder), path) for path in sorted(folder.rglob("*")) if path.is_file())
+    return {name.as_posix(): path for name, path in named if not any(part[0] == "." for part in name.parts)}
+
+
+class ModelStore:
+    def __init__(self, root: Path | None = None) -> None:
+        self.root = root or models_folder()
+
+    def names(self) -> list[str]:
+        folders = (manifest.parent.name for manifest in self.root.glob(f"*/{MANIFEST_FILE}"))
+        return sorted(filter(VALID_NAME.fullmatch, folders), key=str.lower)
+
+    def get(self, name: str) -> LocalModel | None:
+        entry = find_entry(name)
+        name = entry.name if entry else name
+        folder = self.root / name
+        if not VALID_NAME.fullmatch(name) or not (folder / MANIFEST_FILE).is_file():
+            return None
+        try:
+            manifest = json.loads((folder / MANIFEST_FILE).read_bytes())
+            if manifest["format"] > FORMAT:
+                raise SetupError(f"{folder}: was installed by a newer offeval. Upgrade offeval to use it.")
+            files = manifest["files"]
+            return LocalModel(
+                name,
+                manifest["role"],
+                manifest["sha256"],
+                path=folder / (GGUF_FILE if manifest["role"] == "judge" else ENCODER_FOLDER),
+                export=folder / EXPORT_FOLDER if any(f.startswith(f"{EXPORT_FOLDER}/") for f in files) else None,
+                english_only=entry is not None and entry.english_only,
+                files=files,
+            )
+        except (ValueError, KeyError, TypeError) as error:
+            raise SetupError(f"{folder / MANIFEST_FILE}: is damaged. {repair_hint(name)}") from error
+
+    def damage(self, model: LocalModel, *, checksums: bool) -> list[str]:
+        """What is wrong with a model's files. Sizes take no time to check; checksums take seconds."""
+        problems = []
+        for name, record in model.files.items():
+            path = self.root / model.name / name
+            if not path.is_file():
+                problems.append(f"{path} is missing")
+            elif path.stat().st_size != record["size"] or (checksums and sha256_of(path) != record["sha256"]):
+                problems.append(f"{path} has changed since it was installed")
+        return problems

@@ -1,0 +1,61 @@
+"""What every provider does: it gives each case a response, or the reason why it has none."""
+
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import replace
+
+from offeval.backends.endpoint import concurrently
+from offeval.backends.generation import Sample
+from offeval.cases import Case, Origin, Target
+from offeval.errors import RequestError, SetupError, UnreachableError
+from offeval.settings import Settings
+
+WAYS_OUT = "Choose the model under test with --provider and --model, or give recorded responses with --responses."
+
+
+class Provider(ABC):
+    def __init__(self, name: str, model: str) -> None:
+        self.name = name
+        self.model = model
+
+    @abstractmethod
+    def respond(self, cases: Sequence[Case]) -> list[Case]: ...
+
+    def _answered(self, case: Case, sample: Sample) -> Case:
+        return replace(case, response=sample.text, origin=Origin(self.name, self.model, sample.complete))
+
+    def _unanswered(self, case: Case, cause: str) -> Case:
+        return replace(case, problem=f"No response: {cause}", origin=Origin(self.name, self.model))
+
+
+class OneByOne(Provider):
+    """A provider that takes one case at a time, and may fail on any of them."""
+
+    default_concurrency = 1
+
+    def __init__(self, name: str, model: str, settings: Settings) -> None:
+        super().__init__(name, model)
+        self._settings = settings
+
+    @abstractmethod
+    def _ask(self, case: Case, timeout: float | None) -> Sample: ...
+
+    def respond(self, cases: Sequence[Case]) -> list[Case]:
+        return concurrently(self._with_retries, cases, self._settings.concurrency or self.default_concurrency)
+
+    def _with_retries(self, case: Case) -> Case:
+        target = case.target or Target()
+        retries = self._settings.retries if target.retries is None else target.retries
+        attempt = 0
+        while True:
+            try:
+                return self._answered(case, self._ask(case, target.timeout or self._settings.timeout))
+            except RequestError as error:
+                if attempt < retries:
+                    time.sleep(min(2**attempt, 60))
+                    attempt += 1
+                elif isinstance(error, UnreachableError):
+                    raise SetupError(f"{error} {WAYS_OUT}") from error
+                else:
+                    return self._unanswered(case, str(error))

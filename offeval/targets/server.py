@@ -1,0 +1,113 @@
+"""A model under test behind an OpenAI-compatible server, and the rules on which servers may be contacted."""
+
+from dataclasses import replace
+
+from offeval.backends.endpoint import (
+    AZURE_SUFFIX,
+    DEFAULT_CONCURRENCY,
+    OPENAI_HOST,
+    Endpoint,
+    host_of,
+    is_loopback,
+    key_for,
+    same_server,
+)
+from offeval.backends.generation import Sample
+from offeval.cases import Case, Target
+from offeval.errors import SetupError
+from offeval.inputs.values import checked_address
+from offeval.settings import Connection, Settings
+from offeval.targets.base import OneByOne
+
+SERVER_PROVIDERS = ("openai", "azure-openai", "ollama")
+_OLLAMA = Connection("http://localhost:11434/v1")
+_AZURE_API_VERSION = "2024-10-21"
+
+
+class ServerProvider(OneByOne):
+    default_concurrency = DEFAULT_CONCURRENCY
+
+    def __init__(self, name: str, model: str, target: Target, settings: Settings) -> None:
+        # When a flag changes the provider, the scenario's connection and its key no longer apply.
+        described = dict(target.connection) if (target.provider or "openai") == name else {}
+        if name == "azure-openai" and not settings.model.flag:
+            model = described.get("deployment_name") or model
+        if not model:
+            raise SetupError(f"no model is named for the provider `{name}`.")
+        super().__init__(name, model, settings)
+        connection, key = _connection(name, described, settings)
+        self._endpoint = Endpoint(connection, key, offline=settings.offline)
+
+    def _ask(self, case: Case, timeout: float | None) -> Sample:
+        target = case.target or Target()
+        return self._endpoint.chat(
+            self.model,
+            case.prompt,
+            timeout=timeout,
+            temperature=target.temperature,
+            max_tokens=self._settings.max_tokens or target.max_tokens,
+            seed=target.seed,
+        )[0]
+
+
+def _connection(name: str, described: dict[str, str], settings: Settings) -> tuple[Connection, str | None]:
+    """`described` is the scenario's `providerConfig`. It can choose among permitted servers, but permits none."""
+    configured = _configured(name, settings)
+    wanted = settings.base_url or _described_address(name, described) or (configured and configured.base_url)
+    if not wanted:
+        raise SetupError(
+            f"the provider `{name}` is not configured: a scenario or a key alone cannot send data off this machine. "
+            f"Give --base-url, or `providers.{name}` in offeval.yaml."
+        )
+    if configured and same_server(wanted, configured.base_url):
+        connection = replace(configured, base_url=wanted)
+    elif settings.base_url or is_loopback(wanted):
+        connection = Connection(wanted)
+    else:
+        raise SetupError(
+            f"the scenario names {host_of(wanted)}, but only offeval.yaml or a flag can permit another machine. "
+            f"Give --base-url, or `providers.{name}.baseUrl` in offeval.yaml."
+        )
+
+    version = described.get("api_version") or connection.api_version
+    connection = replace(
+        connection,
+        api_key_env=settings.api_key_env or connection.api_key_env,
+        api_version=version or _AZURE_API_VERSION if name == "azure-openai" else None,
+        timeout=float(described.get("timeout", 0)) / 1000 or connection.timeout,
+        max_retries=int(described.get("max_retries", connection.max_retries)),
+    )
+    if "${" in (connection.api_version or ""):
+        raise _unset("apiVersion")
+    # A scenario's key is for the server that the scenario names, or else for its provider's own.
+    own_server = _described_address(name, described, checked=False) or f"https://{OPENAI_HOST}"
+    if not connection.api_key_env and described.get("api_key") and same_server(own_server, wanted):
+        if "${" in described["api_key"]:
+            raise _unset("apiKey")
+        return connection, described["api_key"]
+    return connection, key_for(connection)
+
+
+def _configured(name: str, settings: Settings) -> Connection | None:
+    if name in settings.providers:
+        return settings.providers[name]
+    # The `openai:` block may name a server of the user's that answers for any model. That would be a substitution.
+    if name == "openai" and settings.openai and host_of(settings.openai.connection.base_url) == OPENAI_HOST:
+        return settings.openai.connection
+    return _OLLAMA if name == "ollama" else None
+
+
+def _described_address(name: str, described: dict[str, str], *, checked: bool = True) -> str | None:
+    address = described.get("base_url")
+    if not address and name == "azure-openai" and described.get("resource_name"):
+        address = f"https://{described['resource_name']}{AZURE_SUFFIX}"
+    try:
+        return checked_address(address) if address else None
+    except ValueError as error:
+        if checked:
+            raise SetupError(f"in `providerConfig`, {error}") from error
+        return "unusable://"
+
+
+def _unset(key: str) -> SetupError:
+    return SetupError(f"`providerConfig.{key}` uses an environment variable that is not set. Set it.")

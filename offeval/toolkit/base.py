@@ -1,0 +1,105 @@
+"""What every model of a run has: an identity and cached answers. A local one also has a runtime, loaded on need."""
+
+import json
+import threading
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import replace
+from typing import Any, Generic, TypeVar
+
+from offeval.backends.generation import Failure
+from offeval.results import ModelUse
+from offeval.store.cache import Cache, key_of
+from offeval.store.models import LocalModel
+from offeval.text.legibility import is_foreign_script
+
+Runtime = TypeVar("Runtime")
+Item = TypeVar("Item", bound=Hashable)
+
+# Runtimes outlive a run, so that repeated calls from Python load each model once.
+_loaded: dict[tuple[str, bool], Any] = {}
+# A llama.cpp context has one owner, and models that run at once only take cores from each other.
+_one_at_a_time = threading.RLock()
+
+
+class CachedModel:
+    def __init__(self, use: ModelUse, identity: str, cache: Cache) -> None:
+        """`identity` stands for everything about the model that affects its answers."""
+        self.name = use.name
+        self.use = use
+        self.was_used = False
+        self.cache = cache
+        self._identity = identity
+
+    def illegible_characters(self, texts: Iterable[str]) -> set[str]:
+        """The characters of these texts that the model is known not to read."""
+        return set()
+
+    def key(self, kind: str, description: str) -> bytes:
+        return key_of(kind, self._identity, description)
+
+    def _cached(
+        self,
+        kind: str,
+        items: Sequence[Item],
+        describe: Callable[[Item], str],
+        compute: Callable[[list[Item]], Iterable[bytes | Failure]],
+    ) -> list[bytes | Failure]:
+        """An answer for each item. `compute` sees each item that the cache lacks, once. No failure is cached."""
+        if not items:
+            return []
+        self.was_used = True
+        keys = {item: self.key(kind, describe(item)) for item in dict.fromkeys(items)}
+        answers: dict[bytes, bytes | Failure] = dict(self.cache.get(list(keys.values())))
+        if missing := [item for item, key in keys.items() if key not in answers]:
+            with _one_at_a_time:
+                computed = dict(zip((keys[item] for item in missing), compute(missing), strict=True))
+            self.cache.put({key: answer for key, answer in computed.items() if isinstance(answer, bytes)})
+            answers |= computed
+        return [answers[keys[item]] for item in items]
+
+    def _cached_json(
+        self,
+        kind: str,
+        items: Sequence[Item],
+        describe: Callable[[Item], str],
+        compute: Callable[[list[Item]], Iterable[Any]],
+    ) -> list[Any]:
+        def encoded(missing: list[Item]) -> list[bytes | Failure]:
+            return [each if isinstance(each, Failure) else json.dumps(each).encode() for each in compute(missing)]
+
+        answers = self._cached(kind, items, describe, encoded)
+        return [json.loads(answer.decode()) if isinstance(answer, bytes) else answer for answer in answers]
+
+
+class Local(CachedModel, ABC, Generic[Runtime]):
+    def __init__(self, model: LocalModel, cache: Cache, *, use_gpu: bool, role: str | None = None) -> None:
+        super().__init__(ModelUse(model.name, role or model.role, model.sha256, "cache"), model.sha256, cache)
+        self.model = model
+        self._use_gpu = use_gpu
+        self._legible: dict[str, bool] = {}
+
+    def illegible_characters(self, texts: Iterable[str]) -> set[str]:
+        characters = {character for character in set().union(*texts) if not character.isspace()}
+        new = [character for character in characters if character not in self._legible]
+        known = self._cached_json("legible/1", new, str, lambda missing: [self._can_read(c) for c in missing])
+        for character, in_vocabulary in zip(new, known, strict=True):
+            self._legible[character] = in_vocabulary and not (self.model.english_only and is_foreign_script(character))
+        return {character for character in characters if not self._legible[character]}
+
+    @abstractmethod
+    def _load(self) -> tuple[Runtime, str]:
+        """The runtime, and the device that it is on."""
+
+    @abstractmethod
+    def _can_read(self, character: str) -> bool: ...
+
+    def _runtime(self) -> Runtime:
+        key = (self.model.sha256, self._use_gpu)
+        if key not in _loaded:
+            _loaded[key] = self._load()
+        runtime: Runtime
+        runtime, device = _loaded[key]
+        if self.use.device != device:
+            self.use = replace(self.use, device=device)
+        return runtime

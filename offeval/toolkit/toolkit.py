@@ -1,0 +1,155 @@
+"""Chooses the model for each role, and the device for each model."""
+
+import re
+from collections.abc import Callable, Hashable
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+
+from offeval.backends.devices import torch_gpu
+from offeval.errors import SetupError
+from offeval.results import ModelUse
+from offeval.settings import Choice, Settings
+from offeval.store.cache import Cache
+from offeval.store.catalog import Role, find_entry
+from offeval.store.files import cache_folder
+from offeval.store.models import LocalModel
+from offeval.toolkit.base import CachedModel, Local
+from offeval.toolkit.finder import Finder
+from offeval.toolkit.language import LanguageModel, LocalLanguageModel
+
+if TYPE_CHECKING:  # these import NumPy, which a suite that needs no model should not wait for
+    from offeval.toolkit.encoders import Embedder, Entailment
+
+Value = TypeVar("Value")
+LocalKind = TypeVar("LocalKind", bound=Local[Any])
+
+# Starting torch takes seconds, which a GPU wins back only on this many cases.
+GPU_FROM_CASES = 200
+_HOSTED_NAME = re.compile(r"gpt-|chatgpt-|o\d|text-embedding-|claude-|gemini-", re.IGNORECASE)
+
+
+class Toolkit:
+    def __init__(self, settings: Settings, notice: Callable[[str], None], cases: int = 1) -> None:
+        self.settings = settings
+        self.notice = notice
+        self.cache = Cache(cache_folder() if settings.cache else None, notice)
+        self._unsaved = Cache(None, notice)
+        self._cases = cases
+        self._finder = Finder(self.cache, notice)
+        self._known: dict[Hashable, Any] = {}
+
+    def embedder(self, named: str | None = None) -> "Embedder | None":
+        """None if no embedder is named and none is available."""
+        from offeval.toolkit.encoders import LocalEmbedder
+
+        model = self._choose("embedder", self.settings.embedder, named)
+        if isinstance(model, str):
+            from offeval.toolkit.hosted import HostedEmbedder
+
+            return self._once(("hosted embedder", model), lambda: HostedEmbedder(model, self.settings, self.cache))
+        return model and self._local(LocalEmbedder, model)
+
+    def judge(self, named: str | None = None) -> LanguageModel | None:
+        """None if no judge is named and none is available."""
+        model = self._choose("judge", self.settings.judge, named)
+        if isinstance(model, str):
+            from offeval.toolkit.hosted import HostedJudge
+
+            return self._once(("hosted judge", model), lambda: HostedJudge(model, self.settings, self.cache))
+        return model and self._local(LocalLanguageModel, model)
+
+    def entailment(self) -> "Entailment | None":
+        from offeval.toolkit.encoders import Entailment
+
+        model = self._once("contradiction", lambda: self._finder.default("contradiction"))
+        return model and self._local(Entailment, model)
+
+    def model_under_test(self, name: str) -> LocalLanguageModel:
+        """Its responses are never cached: a run is meant to ask it."""
+        model = self._finder.named("judge", name)
+        self._finder.under_test.add(model.sha256)
+        return self._once(
+            ("under test", model),
+            lambda: LocalLanguageModel(model, self._unsaved, use_gpu=self._wants_gpu(model), role="model under test"),
+        )
+
+    def is_local(self, name: str) -> bool:
+        return self._finder.is_local(name)
+
+    def missing(self, role: Role) -> str:
+        return self._once(("missing", role), lambda: self._finder.missing(role))
+
+    def models_used(self) -> tuple[ModelUse, ...]:
+        return tuple(each.use for each in self._known.values() if isinstance(each, CachedModel) and each.was_used)
+
+    def close(self) -> None:
+        self.cache.close()
+        self._unsaved.close()
+
+    def _once(self, key: Hashable, make: Callable[[], Value]) -> Value:
+        if key not in self._known:
+            self._known[key] = make()
+        return cast(Value, self._known[key])
+
+    def _choose(self, role: Literal["embedder", "judge"], choice: Choice, named: str | None) -> LocalModel | str | None:
+        """A local model, or the name of a hosted one."""
+        return self._once((role, named), lambda: self._resolve(role, choice, named))
+
+    def _resolve(self, role: Literal["embedder", "judge"], choice: Choice, named: str | None) -> LocalModel | str | None:
+        hosted = self._hosted_default(role)
+        name = choice.over(named)
+        if name is None:
+            if (local := self._finder.default(role)) or not hosted:
+                return local
+            self.notice(f"No local {role} is installed, so the hosted {hosted} is used.")
+            return hosted
+        if self._finder.is_local(name):
+            return self._finder.named(role, name)
+        if hosted and find_entry(name):
+            self.notice(f"{name} is not installed, so the hosted {hosted} is used in its place.")
+            return hosted
+        if not (_HOSTED_NAME.match(name) or name == self._configured_name(role)):
+            return self._finder.named(role, name)
+        if self._may_use_server():
+            return name
+        if choice.flag or name == choice.default:
+            raise SetupError(f"{name} is a hosted model. It needs an `openai:` block in offeval.yaml, and no --offline.")
+        stand_in = self._resolve(role, choice, None)
+        if isinstance(stand_in, LocalModel):
+            self.notice(f"{name} is a hosted model, so the local {stand_in.name} is used in its place.")
+        return stand_in
+
+    def _configured_name(self, role: Role) -> str | None:
+        block = self.settings.openai
+        return block and (block.judge_model if role == "judge" else block.embedding_model)
+
+    def _hosted_default(self, role: Role) -> str | None:
+        return self._configured_name(role) if self._may_use_server() else None
+
+    def _may_use_server(self) -> bool:
+        if self.settings.openai is None:
+            return False
+        from offeval.backends.endpoint import is_loopback
+
+        return not self.settings.offline or is_loopback(self.settings.openai.connection.base_url)
+
+    def _local(self, kind: type[LocalKind], model: LocalModel) -> LocalKind:
+        return self._once(model, lambda: kind(model, self.cache, use_gpu=self._wants_gpu(model)))
+
+    def _wants_gpu(self, model: LocalModel) -> bool:
+        device = self.settings.device
+        if device == "auto":
+            return model.export is None or self._cases >= GPU_FROM_CASES
+        if device == "cpu":
+            return False
+        if model.role == "judge":
+            from offeval.backends.llama.model import offload_device
+
+            available, library = offload_device(), "llama-cpp-python"
+        else:
+            available, library = torch_gpu(), "torch"
+        if available != device:
+            raise SetupError(
+                f"{model.name} cannot run on {device}: this machine has no such device, or {library} was built "
+                f"without it. Use --device auto, or install a {device} build of {library}."
+            )
+        return True
