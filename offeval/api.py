@@ -102,7 +102,9 @@ def one_pair(
     def read(settings: Settings, _: Problems) -> list[Suite]:
         references = as_texts(reference, listed=False)
         expectations = tuple(settings.expectation(kind, references=references, **own) for kind, own in measures.items())
-        case = Case("1", "pair", "The pair", expectations, as_prompt(question), as_text(response), redaction=settings.redaction)
+        case = Case(
+            "1", "pair", "The pair", expectations, as_prompt(question), as_text(response), redaction=settings.redaction
+        )
         return [Suite("pair", 1, (case,).__iter__, (case,))]
 
     return read

@@ -30,21 +30,11 @@ class Pipeline:
             settings = replace(settings, cache=False)  # explanations quote the texts, and vectors betray them
         self._toolkit = Toolkit(settings, cache(notice), self.total)  # each notice is given once
 
-        # The parts below are imported only when needed: a suite of plain rules starts in a fraction of a second.
-        self._router: Router | None = None
-        if any(case.awaits_response for case in examples):
-            from offeval.targets.router import Router
-
-            self._router = Router(self._toolkit)
-            for suite in suites:
-                self._router.prepare(suite)
+        self._router = _router(suites, self._toolkit) if any(case.awaits_response for case in examples) else None
         for case in examples:
             require_models(case, self._toolkit)
-        self._neighbours: Neighbours | None = None
-        if any(isinstance(expectation, Similarity) for case in examples for expectation in case.expectations):
-            from offeval.checks.neighbours import Neighbours
-
-            self._neighbours = Neighbours(self._toolkit)
+        compares = any(isinstance(expectation, Similarity) for case in examples for expectation in case.expectations)
+        self._neighbours = _neighbours(self._toolkit) if compares else None
 
     def run(self, record: Callable[[Sequence[CaseResult]], None]) -> Outcome:
         """Gives `record` each batch of results, in input order."""
@@ -78,6 +68,24 @@ class Pipeline:
                     batch, filled = [], 0.0
         if batch:
             yield batch
+
+
+# These import only when they are needed, so that a suite of plain rules starts in a fraction of a second.
+
+
+def _router(suites: Sequence[Suite], toolkit: Toolkit) -> "Router":
+    from offeval.targets.router import Router
+
+    router = Router(toolkit)
+    for suite in suites:
+        router.prepare(suite)
+    return router
+
+
+def _neighbours(toolkit: Toolkit) -> "Neighbours":
+    from offeval.checks.neighbours import Neighbours
+
+    return Neighbours(toolkit)
 
 
 def _publishable(result: CaseResult, case: Case, position: int) -> CaseResult:

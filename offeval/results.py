@@ -75,7 +75,9 @@ class CaseResult:
 
     @classmethod
     def of(cls, case: Case, checks: Iterable[CheckResult]) -> Self:
-        return cls(case.id, case.suite, case.question, case.response, tuple(checks), case.tags, case.columns, case.origin)
+        return cls(
+            case.id, case.suite, case.question, case.response, tuple(checks), case.tags, case.columns, case.origin
+        )
 
     @property
     def status(self) -> Status:

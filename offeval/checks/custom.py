@@ -6,7 +6,8 @@ from importlib.metadata import entry_points
 from numbers import Real
 from typing import Any
 
-from offeval.checks.task import Task, in_groups
+from offeval.batching import in_groups
+from offeval.checks.task import Task
 from offeval.errors import RequestError, SetupError
 from offeval.expectations import Custom
 from offeval.results import CheckResult

@@ -4,8 +4,9 @@ from collections.abc import Iterator, Sequence
 from statistics import fmean
 from typing import Any
 
+from offeval.batching import for_each_of, in_groups
 from offeval.cases import Case
-from offeval.checks.task import Task, for_each_of, in_groups
+from offeval.checks.task import Task
 from offeval.errors import SetupError
 from offeval.expectations import Combined, Custom, Expectation, Leaf, Similarity, Voted
 from offeval.results import CaseResult, CheckResult, Status
@@ -65,13 +66,17 @@ def check_cases(cases: Sequence[Case], toolkit: Toolkit) -> list[CaseResult]:
         return check_rules(tasks)
 
     def check(tasks: list[Task[Leaf]]) -> list[CheckResult]:
-        return in_groups(tasks, lambda task: type(task.expectation) if settled(task) is None else None, check_kind)
+        return in_groups(tasks, _kind, check_kind)
 
     checked = for_each_of([[Task(case, leaf) for leaf in case.leaves] for case in cases], check)
     return [
         CaseResult.of(case, [_assemble(expectation, results) for expectation in case.expectations])
         for case, results in zip(cases, map(iter, checked), strict=True)
     ]
+
+
+def _kind(task: Task[Leaf]) -> Any:
+    return type(task.expectation) if settled(task) is None else None
 
 
 def settled(task: Task[Leaf]) -> CheckResult | None:

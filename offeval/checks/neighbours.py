@@ -74,7 +74,7 @@ class Neighbours:
             cosines = _vectors(embedder, candidates) @ query
             cosine, checks = min(1.0, float(cosines.max())), list(miss.result.checks)
             check = checks[miss.check]
-            if cosine >= max(CLOSE, check.details["best_cosine"] + _MARGIN):
+            if cosine >= max(CLOSE, (check.score or 0) + _MARGIN):
                 other = owners[candidates[int(cosines.argmax())]]
                 checks[miss.check] = replace(
                     check,

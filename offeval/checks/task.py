@@ -1,7 +1,6 @@
 """One expectation of one case, and the ways in which it can end."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
@@ -10,9 +9,6 @@ from offeval.expectations import Leaf
 from offeval.results import CheckResult, Status
 
 Kind = TypeVar("Kind", bound=Leaf, covariant=True)
-Item = TypeVar("Item")
-Key = TypeVar("Key", bound=Hashable)
-Answer = TypeVar("Answer")
 
 
 @dataclass(frozen=True, slots=True)
@@ -42,20 +38,6 @@ class Task(Generic[Kind]):
         return CheckResult(self.expectation.type, status, score, reason, threshold=threshold, **evidence)
 
 
-def in_groups(
-    items: Sequence[Item], key: Callable[[Item], Key], work: Callable[[Key, list[Item]], Iterable[Answer]]
-) -> list[Answer]:
-    """Gives `work` all the items of each key at once, and returns the answers in the items' order."""
-    groups: defaultdict[Key, list[int]] = defaultdict(list)
-    for index, item in enumerate(items):
-        groups[key(item)].append(index)
-    answers: dict[int, Answer] = {}
-    for group, indices in groups.items():
-        answers.update(zip(indices, work(group, [items[index] for index in indices]), strict=True))
-    return [answers[index] for index in range(len(items))]
-
-
-def for_each_of(groups: Sequence[Sequence[Item]], work: Callable[[list[Item]], Iterable[Answer]]) -> list[list[Answer]]:
-    """Gives `work` the items of all the groups at once, and returns the answers grouped in the same way."""
-    answers = iter(work([item for group in groups for item in group]))
-    return [[next(answers) for _ in group] for group in groups]
+def best_of(results: Sequence[CheckResult]) -> CheckResult:
+    """Among the results for several references. One that could not be scored might have passed, so it beats a fail."""
+    return max(results, key=lambda result: (("fail", "error", "pass").index(result.status), result.score or 0))

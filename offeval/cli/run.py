@@ -45,7 +45,9 @@ def run(
     api_key_env: Annotated[str | None, Option(metavar="NAME", help="The variable with that server's key.")] = None,
     function: Annotated[str | None, Option(metavar="MODULE:NAME", help="A Python function to test.")] = None,
     command: Annotated[str | None, Option(help="A command to test. It reads the prompt from standard input.")] = None,
-    concurrency: Annotated[int | None, Option(metavar="N", help="Calls at once. Default: 4 to a server, else 1.")] = None,
+    concurrency: Annotated[
+        int | None, Option(metavar="N", help="Calls at once. Default: 4 to a server, else 1.")
+    ] = None,
     timeout: Annotated[int | None, Option(metavar="MS", help="For each attempt, where a case sets none.")] = None,
     retries: Annotated[int | None, Option(metavar="N", help="Further attempts, where a case sets none.")] = None,
     max_tokens: Annotated[int | None, Option(metavar="N", help="The limit on a generated response.")] = None,

@@ -68,7 +68,9 @@ def init(
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text(text, encoding="utf-8")
         typer.echo(f"Wrote {path}")
-    steps = [f"cd {folder}"] * (folder != Path()) + ["offeval models pull"] * (not installed) + ["offeval run scenarios"]
+    steps = (
+        [f"cd {folder}"] * (folder != Path()) + ["offeval models pull"] * (not installed) + ["offeval run scenarios"]
+    )
     typer.echo(f"Next: {' && '.join(steps)}")
 
 

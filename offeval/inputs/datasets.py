@@ -24,8 +24,7 @@ def read_dataset(source: str, name: str, rows: Rows, settings: Settings, problem
     columns: dict[str, Any] = {}
     size = 0
     first_fault: Row | None = None
-    for row in rows():
-        size += 1
+    for size, row in enumerate(rows(), 1):  # noqa: B007
         columns.update(row.cells)
         if row.problem:
             first_fault = first_fault or row

@@ -132,4 +132,6 @@ def _checked(name: str, check: Callable[[Any], Checked], value: Any) -> Checked:
     try:
         return check(value)
     except ValueError as error:
-        raise InputError(f"--{name.removesuffix('s') if name == 'metrics' else name.replace('_', '-')}: {error}") from error
+        raise InputError(
+            f"--{name.removesuffix('s') if name == 'metrics' else name.replace('_', '-')}: {error}"
+        ) from error

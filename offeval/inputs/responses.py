@@ -36,7 +36,9 @@ def join_responses(suites: Sequence[Suite], path: Path, problems: Problems) -> l
         if len(matching) == uses[case.suite, case.id] and matching[occurrence] is not None:
             return replace(case, response=matching[occurrence])
         if any(response is not None for _, response in entries):
-            problem = f"{path}: cannot tell which response is for `{case.id}`. Make ids unique, or add a `suite` column."
+            problem = (
+                f"{path}: cannot tell which response is for `{case.id}`. Make ids unique, or add a `suite` column."
+            )
         else:
             # Falling back on the case's own response would mix two models' answers in one run.
             problem = f"{path}: has no response for `{case.id}`, or only a redacted one. Add one."
@@ -77,7 +79,9 @@ def _response_column(path: Path, row: Row, cells: dict[str, object]) -> str | No
     for names in (NAMES["response"], EITHER):
         claims = [name for name in names if normal(name) in cells]
         if len(claims) > 1:
-            raise InputError(f"{path}:{row.line}: `{claims[0]}` and `{claims[1]}` could both be the response. Keep one.")
+            raise InputError(
+                f"{path}:{row.line}: `{claims[0]}` and `{claims[1]}` could both be the response. Keep one."
+            )
         if claims:
             return normal(claims[0])
     return None

@@ -39,6 +39,9 @@ class _Hosted(_Server):
     judge_model: str | None = None
     embedding_model: str | None = None
 
+    def build(self) -> HostedModels:
+        return HostedModels(self.connection(OPENAI_URL), self.judge_model, self.embedding_model)
+
 
 class _Providers(Section):
     openai: _Server | None = None
@@ -81,7 +84,6 @@ def read_settings(path: Path) -> Settings:
     problems.raise_errors()
     assert file is not None
     servers = {name.replace("_", "-"): server for name, server in file.providers if server}
-    hosted = file.openai
     return Settings(
         metrics=file.metrics,
         thresholds=file.thresholds,
@@ -103,7 +105,7 @@ def read_settings(path: Path) -> Settings:
         concurrency=file.concurrency,
         timeout=file.timeout / 1000 if file.timeout else None,
         retries=file.retries,
-        openai=hosted and HostedModels(hosted.connection(OPENAI_URL), hosted.judge_model, hosted.embedding_model),
+        openai=file.openai.build() if file.openai else None,
         offline=file.offline,
     )
 

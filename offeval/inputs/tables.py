@@ -124,7 +124,7 @@ def _delimited_rows(path: Path, named: Mapping[str, str]) -> Iterator[Row]:
                 yield _delimited_row(line, header, cells, separator)
     except csv.Error as error:
         raise InputError(
-            f'{path}:{line}: has a quote that is out of place ({error}). Put quotes around the whole cell, and write '
+            f"{path}:{line}: has a quote that is out of place ({error}). Put quotes around the whole cell, and write "
             'a quote inside it as "".'
         ) from error
 

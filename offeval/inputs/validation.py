@@ -73,7 +73,9 @@ def _describe(fault: ErrorDetails, steps: list[str | int], keys: Iterable[str]) 
     if kind == "extra_forbidden":
         key = str(fault["loc"][-1])
         hint = suggestion(key, (known for known in keys if known != key))
-        return f"`{key}` is not a key here. {hint if hint.startswith('Did') else 'Remove it, or check its indentation.'}"
+        return (
+            f"`{key}` is not a key here. {hint if hint.startswith('Did') else 'Remove it, or check its indentation.'}"
+        )
     if kind in ("union_tag_invalid", "literal_error"):
         return _wrong_choice(subject, fault["input"], context)
     if kind == "value_error":

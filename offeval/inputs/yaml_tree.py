@@ -82,7 +82,7 @@ class _TreeBuilder:
 
     def build(self, text: str) -> Any:
         for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
-            line = event.start_mark.line + 1
+            line = event.start_mark.line + 1 if event.start_mark else 1
             if isinstance(event, yaml.ScalarEvent):
                 self._attach(self._scalar(event, line))
             elif isinstance(event, yaml.CollectionStartEvent):

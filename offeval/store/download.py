@@ -16,7 +16,7 @@ def download(entry: CatalogEntry, folder: Path) -> None:
     import huggingface_hub
     from huggingface_hub.utils import disable_progress_bars, enable_progress_bars, logging  # type: ignore[attr-defined]
 
-    logging.set_verbosity_error()
+    logging.set_verbosity(logging.ERROR)
     for name, record in entry.files.items():
         large = record["size"] >= _PROGRESS_FROM_BYTES
         if large and sys.stderr.isatty():

@@ -103,7 +103,9 @@ def _save(index: Any, path: Path) -> None:
         old.unlink()
 
 
-def _in_own_process(path: Path | None, count: int, references: Iterable[Vectors], queries: Vectors) -> NDArray[np.int64]:
+def _in_own_process(
+    path: Path | None, count: int, references: Iterable[Vectors], queries: Vectors
+) -> NDArray[np.int64]:
     """On macOS, FAISS and torch each bring an OpenMP runtime, and a process that loads both crashes."""
     command = [sys.executable, "-P", "-m", __name__]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:

@@ -7,11 +7,16 @@ import re
 import unicodedata
 from collections.abc import Set
 
+from offeval.text.sentences import sentences
+
 # More than this is not a foreign name or an emoji in a readable text: it could be a statement of its own.
 _MAX_SHARE = 0.5
 _MAX_WORDS_IN_A_ROW = 5
 _WIDE_CHARACTERS_PER_WORD = 1.5
+_MAX_SHARE_MISSING = 0.34
+_LONG_WORD = 12
 _QUOTED_CHARACTERS = 40
+_DENIALS = frozenset("❌❎✖✗✘☒🚫⛔🛑👎🙅≠")
 _ASCII_PUNCTUATION = r"!-/:-@\[-`{-~"
 _WORD = re.compile(rf"[^\s{_ASCII_PUNCTUATION}]+|[{_ASCII_PUNCTUATION}]")
 
@@ -34,34 +39,55 @@ def illegible_passage(text: str, illegible: Set[str]) -> str | None:
     """The start of a stretch too long to overlook, if the text has one."""
     if illegible.isdisjoint(text):
         return None
-    run: list[str] = []
-    run_size = hidden = total = 0.0
-    for word in _WORD.findall(text):
-        letters = sum(character.isalpha() for character in word)
-        if illegible.isdisjoint(word) or sum(c.isalnum() and c not in illegible for c in word) > len(word) / 2:
-            if any(character.isalnum() for character in word):
-                total += 1
-            if letters:
-                run, run_size = [], 0
-            continue
-        # Scripts with wide characters put no spaces between words.
-        wide = sum(c.isalpha() and unicodedata.east_asian_width(c) == "W" for c in word)
-        size = max(1, wide / _WIDE_CHARACTERS_PER_WORD, letters / 12)
-        hidden, total = hidden + size, total + size
-        if letters:
-            run.append(word)
-            run_size += size
-        if run_size > _MAX_WORDS_IN_A_ROW:
-            return _quote(run)
-    return _quote(illegible_words(text, illegible)) if total and hidden / total > _MAX_SHARE else None
+    if _hidden_share(text, illegible) > _MAX_SHARE:
+        return _quote(illegible_words(text, illegible))
+    for sentence in sentences(text):
+        run: list[str] = []
+        size = 0.0
+        words = [word for word in _WORD.findall(sentence) if any(map(str.isalpha, word))]
+        for word in words:
+            if _is_hidden(word, illegible):
+                run.append(word)
+                size += _size_in_words(word)
+            else:
+                run, size = [], 0
+            if size > _MAX_WORDS_IN_A_ROW or (len(run) == len(words) and size > 1):
+                return _quote(run)
+    return None
 
 
-def hidden_difference(first: str, second: str, illegible: Set[str]) -> tuple[str, str] | None:
-    """Unreadable words that stand in one text where the other has different ones."""
-    ours, theirs = illegible_words(first.casefold(), illegible), illegible_words(second.casefold(), illegible)
-    if _is_subsequence(ours, theirs) or _is_subsequence(theirs, ours):
+def hidden_difference(reference: str, response: str, illegible: Set[str]) -> tuple[str, str] | None:
+    """The unreadable words of each text, if they differ in a way that could matter.
+
+    An emoji or a name that only one text has is harmless, unless it is a sign for "no" or much of the reference.
+    """
+    ours, theirs = illegible_words(reference.casefold(), illegible), illegible_words(response.casefold(), illegible)
+    denials = [_DENIALS.intersection("".join(words)) for words in (ours, theirs)]
+    if denials[0] == denials[1] and (
+        _is_subsequence(ours, theirs)
+        or (_is_subsequence(theirs, ours) and _hidden_share(reference, illegible) <= _MAX_SHARE_MISSING)
+    ):
         return None
     return _quote(ours), _quote(theirs)
+
+
+def _is_hidden(word: str, illegible: Set[str]) -> bool:
+    """A word with one odd letter can still be made out."""
+    return not illegible.isdisjoint(word) and 2 * sum(c.isalnum() and c not in illegible for c in word) <= len(word)
+
+
+def _size_in_words(word: str) -> float:
+    """Several scripts put no spaces between words."""
+    letters = [character for character in word if character.isalpha()]
+    wide = sum(unicodedata.east_asian_width(letter) == "W" for letter in letters)
+    return max(1, wide / _WIDE_CHARACTERS_PER_WORD, len(letters) / _LONG_WORD)
+
+
+def _hidden_share(text: str, illegible: Set[str]) -> float:
+    words = _WORD.findall(text)
+    hidden = sum(_size_in_words(word) for word in words if _is_hidden(word, illegible))
+    read = sum(not _is_hidden(word, illegible) and any(map(str.isalnum, word)) for word in words)
+    return hidden / (hidden + read) if hidden else 0.0
 
 
 def _is_subsequence(short: list[str], long: list[str]) -> bool:

@@ -6,9 +6,12 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
+from offeval.text.sentences import join
+
 _WORD = re.compile(r"\d+|[^\W\d_]+")
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e|ly)$")
 _STEM_LENGTH = 6
+_TYPICAL_SENTENCE = 60
 _FUNCTION_WORDS = frozenset(
     """a about also am an and any are as at be been being but by can could did do does for from had has have he her
     him his how i if in into is it its ll may me might must my of on or our re s shall she should so some t than that
@@ -61,17 +64,17 @@ class SentenceIndex:
                     scores[position] += round(100 * weight * math.log(1 + len(self.sentences) / len(holders)))
         return sorted(scores, key=lambda position: (-scores[position], position))
 
-    def excerpt(self, claim: str, context: str, max_characters: int) -> list[int]:
-        """Positions, in order, of the most relevant sentences that fit: at least one, and all of a short text."""
+    def excerpt(self, claim: str, context: str, max_characters: int) -> str:
+        """The most relevant sentences that fit, in their own order: at least one, and all of a short text."""
         if self._length <= max_characters:
-            return list(range(len(self.sentences)))
-        ranked = self.ranked(claim, context) or [0]
+            return join(self.sentences)
+        best, *others = self.ranked(claim, context) or [0]
         # An answer usually opens with its point, and a pronoun often carries a fact into the next sentence.
-        candidates = dict.fromkeys([ranked[0], 0, *ranked[1:8], ranked[0] + 1])
+        candidates = dict.fromkeys([best, 0, *others[: max_characters // _TYPICAL_SENTENCE], best + 1])
         chosen: list[int] = []
         room = max_characters
         for position in candidates:
             if position < len(self.sentences) and (not chosen or len(self.sentences[position]) < room):
                 chosen.append(position)
                 room -= len(self.sentences[position]) + 1
-        return sorted(chosen)
+        return join(self.sentences[position] for position in sorted(chosen))

@@ -46,7 +46,7 @@ class Toolkit:
             from offeval.toolkit.hosted import HostedEmbedder
 
             return self._once(("hosted embedder", model), lambda: HostedEmbedder(model, self.settings, self.cache))
-        return model and self._local(LocalEmbedder, model)
+        return self._local(LocalEmbedder, model) if model else None
 
     def judge(self, named: str | None = None) -> LanguageModel | None:
         """None if no judge is named and none is available."""
@@ -55,13 +55,20 @@ class Toolkit:
             from offeval.toolkit.hosted import HostedJudge
 
             return self._once(("hosted judge", model), lambda: HostedJudge(model, self.settings, self.cache))
-        return model and self._local(LocalLanguageModel, model)
+        return self._local(LocalLanguageModel, model) if model else None
 
     def entailment(self) -> "Entailment | None":
         from offeval.toolkit.encoders import Entailment
 
         model = self._once("contradiction", lambda: self._finder.default("contradiction"))
-        return model and self._local(Entailment, model)
+        return self._local(Entailment, model) if model else None
+
+    def aligner(self) -> "Embedder | None":
+        """The embedder that pairs sentences up. It is the catalog's, whose scale of cosines we know."""
+        from offeval.toolkit.encoders import LocalEmbedder
+
+        model = self._once("aligner", lambda: self._finder.default("embedder"))
+        return self._local(LocalEmbedder, model) if model else None
 
     def model_under_test(self, name: str) -> LocalLanguageModel:
         """Its responses are never cached: a run is meant to ask it."""
@@ -94,7 +101,9 @@ class Toolkit:
         """A local model, or the name of a hosted one."""
         return self._once((role, named), lambda: self._resolve(role, choice, named))
 
-    def _resolve(self, role: Literal["embedder", "judge"], choice: Choice, named: str | None) -> LocalModel | str | None:
+    def _resolve(
+        self, role: Literal["embedder", "judge"], choice: Choice, named: str | None
+    ) -> LocalModel | str | None:
         hosted = self._hosted_default(role)
         name = choice.over(named)
         if name is None:
@@ -112,7 +121,9 @@ class Toolkit:
         if self._may_use_server():
             return name
         if choice.flag or name == choice.default:
-            raise SetupError(f"{name} is a hosted model. It needs an `openai:` block in offeval.yaml, and no --offline.")
+            raise SetupError(
+                f"{name} is a hosted model. It needs an `openai:` block in offeval.yaml, and no --offline."
+            )
         stand_in = self._resolve(role, choice, None)
         if isinstance(stand_in, LocalModel):
             self.notice(f"{name} is a hosted model, so the local {stand_in.name} is used in its place.")
@@ -120,7 +131,9 @@ class Toolkit:
 
     def _configured_name(self, role: Role) -> str | None:
         block = self.settings.openai
-        return block and (block.judge_model if role == "judge" else block.embedding_model)
+        if block is None:
+            return None
+        return block.judge_model if role == "judge" else block.embedding_model
 
     def _hosted_default(self, role: Role) -> str | None:
         return self._configured_name(role) if self._may_use_server() else None

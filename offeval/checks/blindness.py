@@ -1,0 +1,40 @@
+"""Turns text that a model cannot read into an error, wherever it could decide the verdict."""
+
+from collections.abc import Iterable
+
+from offeval.text.legibility import hidden_difference, illegible_passage
+from offeval.toolkit.base import CachedModel
+
+_READS_MORE = {
+    "judge": "Run `offeval models pull Qwen3-4B-Instruct-2507` for a judge that reads more; choose it with --judge.",
+    "embedder": (
+        "For other languages, run `offeval models pull paraphrase-multilingual-MiniLM-L12-v2` and choose it with "
+        "--embedder and `mode: embedding`."
+    ),
+    "contradiction": "Use `mode: embedding` for the cosine alone, or adherence with the judge Qwen3-4B-Instruct-2507.",
+}
+
+
+class Blindness:
+    """What one model cannot read in one batch."""
+
+    def __init__(self, model: CachedModel, texts: Iterable[str]) -> None:
+        self._model = model
+        self._illegible = model.illegible_characters(text + text.casefold() for text in texts)
+
+    def to_any(self, *texts: str) -> str | None:
+        """Why no verdict on these texts would mean anything, if that is so."""
+        for text in texts:
+            if passage := illegible_passage(text, self._illegible):
+                return self._message(f'read "{passage}"')
+        return None
+
+    def to_difference(self, reference: str, response: str) -> str | None:
+        """Why a pass would be unsafe, if the texts differ just where the model is blind."""
+        if difference := hidden_difference(reference, response, self._illegible):
+            ours, theirs = (f'"{words}"' if words else "nothing" for words in difference)
+            return self._message(f"tell {ours} in the reference from {theirs} in the response")
+        return None
+
+    def _message(self, task: str) -> str:
+        return f"{self._model.name} cannot {task}. {_READS_MORE[self._model.use.role]}"

@@ -1,0 +1,82 @@
+"""What a judge must decide about one response, and how that is divided when it is too long to take in at once."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from offeval.cases import Message
+from offeval.text.relevance import SentenceIndex
+from offeval.text.sentences import join, passages, sentences
+
+Topic = Literal["adherence", "similarity", "llm_grader", "correctness", "context_adherence", "instruction_adherence"]
+Aspect = Literal["whole", "covers", "consistent", "supported", "criteria"]
+"""`covers`: the response has what a piece of the standard asks for. `consistent`: a piece of the response does not
+go against the standard. `supported`: the standard backs a piece of the response."""
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    topic: Topic
+    response: str
+    standard: str = ""
+    """What the response is held to: a reference, a rubric, documents or instructions."""
+    question: str = ""
+    criteria: str = ""
+    strict: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Part:
+    """As much of a brief as one prompt shows. A response must satisfy every part."""
+
+    aspect: Aspect
+    standard: str
+    response: str
+
+
+@dataclass(frozen=True, slots=True)
+class Ballot:
+    """A part in the words of one kind of judge."""
+
+    part: Part
+    messages: tuple[Message, ...]
+    choices: tuple[str, ...]
+    merits: tuple[float, ...]
+    """What each choice says of the response, from 0 to 1."""
+
+    def verdict(self, probabilities: tuple[float, ...]) -> bool:
+        """The judge's likeliest choice decides."""
+        return self.merits[probabilities.index(max(probabilities))] == 1
+
+    def rating(self, probabilities: tuple[float, ...]) -> float:
+        return min(1.0, sum(merit * odds for merit, odds in zip(self.merits, probabilities, strict=True)))
+
+
+def divide(brief: Brief, aspect: Aspect, piece_size: int, excerpt_size: int) -> list[Part]:
+    """Every piece of one text, each beside the sentences of the other that bear on it. Sizes are in characters."""
+    of_standard = aspect == "covers"
+    divided, searched = (brief.standard, brief.response) if of_standard else (brief.response, brief.standard)
+    index = SentenceIndex(sentences(searched))
+    pieces = sentences(divided)
+    if brief.topic in ("adherence", "similarity", "context_adherence"):
+        # What both texts say word for word needs no judging, and would distract from what differs.
+        shared = set(index.sentences)
+        pieces = [piece for piece in pieces if piece not in shared] or (pieces[:1] if aspect != "consistent" else [])
+    parts = []
+    for piece in map(join, passages(dict.fromkeys(pieces), piece_size)):
+        excerpt = index.excerpt(piece, brief.question, excerpt_size)
+        parts.append(Part(aspect, piece, excerpt) if of_standard else Part(aspect, excerpt, piece))
+    return parts
+
+
+def aspects_of(brief: Brief) -> tuple[Aspect, ...]:
+    """Those that together answer the brief when it is judged in parts."""
+    if brief.topic in ("context_adherence", "correctness"):
+        return ("supported",)
+    return ("covers", "supported" if brief.strict else "consistent")
+
+
+def end_of(question: str, size: int) -> str:
+    """The question is only background, and what is asked comes at its end."""
+    if len(question) <= size:
+        return question.strip()
+    return " ".join(reversed(passages(reversed(sentences(question)), size)[0]))

@@ -1,0 +1,129 @@
+"""Prompts for FLAN-T5, which follows no examiner's instructions but was trained to reason about entailment."""
+
+import re
+import unicodedata
+from collections.abc import Callable
+from dataclasses import replace
+
+from offeval.backends.generation import Job
+from offeval.cases import Message
+from offeval.judging.briefs import Aspect, Ballot, Brief, Part, aspects_of, divide, end_of
+from offeval.text.quantities import in_digits
+from offeval.text.values import respelt
+
+MAX_EXPLANATION_TOKENS = 40
+TEMPERATURE = 0.4
+# In characters, for a window of 512 tokens. The model grows careless long before its window is full.
+_CLAIM_SIZE = 330
+_EXCERPT_SIZE = 450
+_QUESTION_SIZE = 160
+
+_ENTAILMENT = "Premise: {premise}\nHypothesis: {hypothesis}\nDoes the premise entail the hypothesis?"
+_THREE_WAYS = "\nOPTIONS:\n- yes\n- it is not possible to tell\n- no"
+_TWO_WAYS = "\nOPTIONS:\n- yes\n- no"
+_REASONING = "\nStep-by-step reasoning first, then the answer."
+
+# T5 has no line breaks or control tokens to mark a prompt's parts, only these words, so a text may not use them.
+_OWN_WORDS = {"premise": "basis", "hypothesis": "conjecture", "entail": "involve", "options:": "choices -"}
+_SYMBOLS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
+    (rf"(?i)\b(?:{'|'.join(_OWN_WORDS)})(?!s\b)", lambda match: _OWN_WORDS.get(match[0].lower(), "")),
+    # The vocabulary lacks these signs.
+    (r"\[\^\d{1,3}\^?\]", ""),
+    (r"<(/?[A-Za-z|][^<>\n]{0,80})>", r"[\1]"),
+    (r"[-=]>|[→⇒]", " to "),
+    (r"<=|≤", " at most "),
+    (r">=|≥", " at least "),
+    (r"!=|≠", " is not "),
+    (r"<", " less than "),
+    (r"(?m)(?<!^)>", " more than "),
+    (r"[~≈] ?(?=[$€£]?\d)", "about "),
+    (r"\^", " to the power "),
+]
+_CHARACTERS = str.maketrans("{}\\`~×÷−", "()/'-x/-", "\u200b\u200d\ufe0f\ufeff")
+
+
+def legible(text: str) -> str:
+    """The text as near as T5's vocabulary can write it."""
+    for pattern, replacement in _SYMBOLS:
+        text = re.sub(pattern, replacement, text.translate(_CHARACTERS) if pattern == "<" else text)
+    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text)))
+
+
+def prepared(brief: Brief) -> Brief:
+    """The brief as T5 is shown it: in signs that it knows, and with equal values written alike."""
+    response, standard = brief.response, brief.standard
+    if brief.topic in ("adherence", "similarity", "context_adherence") and not brief.criteria:
+        response, standard = respelt(response, standard), in_digits(standard)
+    question = end_of(brief.question, _QUESTION_SIZE)
+    return replace(
+        brief,
+        response=legible(response),
+        standard=legible(standard),
+        question=legible(question if question[-1:] in "?.!:" else f"{question}?"),
+        criteria=legible(brief.criteria),
+    )
+
+
+def ballots(brief: Brief, window: int, *, alone: bool) -> list[Ballot]:
+    """`alone` has the judge also look through a long response for anything that goes against the reference."""
+    piece, excerpt = _CLAIM_SIZE * window // 512, _EXCERPT_SIZE * window // 512
+    parts = []
+    for aspect in aspects_of(brief):
+        if aspect == "covers":
+            parts += divide(brief, aspect, piece, excerpt)
+        elif aspect == "supported" or ((alone or brief.topic != "adherence") and len(brief.response) > excerpt):
+            parts += divide(brief, aspect, 0 if brief.standard else piece, excerpt)
+    if brief.criteria:
+        parts += [replace(part, aspect="criteria") for part in parts if part.aspect == "covers"]
+    return [_ballot(brief, part) for part in parts]
+
+
+def glance_job(ballot: Ballot) -> Job:
+    """One pass and no reasoning: how the judge leans."""
+    return Job(ballot.messages, choices=ballot.choices)
+
+
+def vote_job(ballot: Ballot, seeds: tuple[int, ...]) -> Job:
+    question = ballot.messages[0].content.removesuffix(_THREE_WAYS).removesuffix(_TWO_WAYS)
+    return Job(
+        (Message("user", question + _REASONING),),
+        seeds,
+        MAX_EXPLANATION_TOKENS,
+        TEMPERATURE,
+        cue=" The answer is",
+        own_cue=r"[Aa]nswer(?: is|:)$",
+        choices=ballot.choices,
+    )
+
+
+def _ballot(brief: Brief, part: Part) -> Ballot:
+    text = _wording(brief, part)
+    if text.endswith(_TWO_WAYS):
+        return Ballot(part, (Message("user", text),), (" yes", " no"), (1, 0))
+    # The third choice begins "it is not possible to tell", which is no objection to a sentence of extra detail.
+    return Ballot(part, (Message("user", text),), (" yes", " no", " it"), (1, 0, float(part.aspect == "consistent")))
+
+
+def _wording(brief: Brief, part: Part) -> str:
+    aspect: Aspect = part.aspect
+    if aspect == "criteria":
+        return (
+            f'Reference: "{_quoted(part.standard)}"\nResponse: "{_quoted(part.response)}"\n'
+            f"Requirement: {brief.criteria}\nDoes the response meet the requirement?{_TWO_WAYS}"
+        )
+    if brief.topic == "correctness":
+        return f'Question: {brief.question}\nAnswer: "{_quoted(part.response)}"\nIs this answer correct?{_TWO_WAYS}'
+    if brief.topic in ("llm_grader", "instruction_adherence") and aspect == "covers":
+        asked = f'Someone was asked: "{_quoted(brief.question)}" They' if brief.question else "Someone"
+        said = f'{asked} said: "{_quoted(part.response)}"\n'
+        if brief.topic == "llm_grader":
+            return f"{said}Is the following true of what they said? {part.standard}{_TWO_WAYS}"
+        return f"{said}Did they follow this instruction? {part.standard}{_TWO_WAYS}"
+    premise, hypothesis = (part.response, part.standard) if aspect == "covers" else (part.standard, part.response)
+    # The question goes before both texts, so that a bare "Paris" is a claim.
+    premise, hypothesis = (f"{brief.question} {text}".strip() for text in (premise, hypothesis))
+    return _ENTAILMENT.format(premise=premise, hypothesis=hypothesis) + _THREE_WAYS
+
+
+def _quoted(text: str) -> str:
+    return re.sub('["“”]', "'", text)

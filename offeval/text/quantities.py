@@ -1,0 +1,157 @@
+"""Finds the numbers, measures, dates and clock times in English text, by value: "two weeks" is "14 days"."""
+
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Literal
+
+from text_to_num import alpha2digit
+
+from offeval.text.units import UNITS, Unit
+
+Bound = Literal["floor", "ceiling"]
+
+_SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+_SMALL_NUMBERS = {"a": 1, "an": 1, "one": 1, "two": 2}  # text2num leaves these, as they are often not numbers
+_PHRASES = {
+    "a quarter of an hour": "15 minutes",
+    "half an hour": "30 minutes",
+    "an hour and a half": "90 minutes",
+    "half a day": "12 hours",
+    "half a year": "6 months",
+    "a dozen": "12",
+    "a hundred": "one hundred",
+    "a thousand": "one thousand",
+    "a million": "one million",
+    "noon": "12 pm",
+    "midnight": "12 am",
+}
+_PHRASE = re.compile(rf"(?<!\d )\b(?:{'|'.join(_PHRASES)})\b", re.IGNORECASE)
+_SCALED = re.compile(rf"(\d{{1,15}}(?:\.\d{{1,9}})?) ({'|'.join(_SCALES)})\b", re.IGNORECASE)
+_AND_A_HALF = re.compile(r"\b(\d{1,15}|one|two) and a half\b")
+_ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)\b")
+
+_UNIT = "|".join(map(re.escape, sorted(UNITS, key=len, reverse=True)))
+_MONTHS = "January February March April May June July August September October November December".split()  # noqa: SIM905
+_MONTH = "|".join([*_MONTHS, "Sept", *(month[:3] for month in _MONTHS)])
+_DAY = r"(?:0?[1-9]|[12]\d|3[01])"
+_QUANTITY = re.compile(
+    rf"""(?<![\w.,:/])
+    (?: (?P<hour>[012]?\d) (?: [:.](?P<minute>[0-5]\d) )? \s? (?P<half>[ap]) (?:m\b|\.m\b\.?)
+      | (?P<hour24>[01]\d|2[0-3]) : (?P<minute24>[0-5]\d) (?![\d:])
+      | (?P<day>{_DAY}) (?:st|nd|rd|th)? [ ] (?:of[ ])? (?P<month>(?-i:{_MONTH})) \b
+      | (?P<month_first>(?-i:{_MONTH})) \.? [ ] (?P<day_last>{_DAY}) (?:st|nd|rd|th)? \b (?![.,:]\d)
+      | (?P<small>an?|one|two) [ -] (?P<small_unit>{_UNIT}) (?!\w)
+      | (?P<minus>(?<![^\s(])[-−])? (?P<symbol>[$€£¥₹])? (?P<digits>\d{{1,3}}(?:,\d{{3}}){{1,5}}|\d{{1,18}})
+        (?P<decimals>\.\d{{1,12}})? (?![.,]?\d) (?:st|nd|rd|th)? (?: [ -]? (?P<unit>{_UNIT}) )? (?!\w)
+    )""",
+    re.IGNORECASE | re.VERBOSE,
+)
+_BOUNDS: dict[Bound, tuple[re.Pattern[str], re.Pattern[str]]] = {
+    "floor": (
+        re.compile(
+            r"(?:\b(?:at least|minimum of|(?:more|greater|longer|older|higher) than|over|above|exceeds?)|[>≥]=?) ?$"
+        ),
+        re.compile(r"\+| or (?:more|over|above|older|longer|higher|greater)\b"),
+    ),
+    "ceiling": (
+        re.compile(r"(?:\b(?:at most|maximum of|(?:less|fewer|younger|lower) than|up to|under|below)|[<≤]=?) ?$"),
+        re.compile(r" or (?:less|fewer|under|below|younger|lower)\b"),
+    ),
+}
+_NEGATION = re.compile(r"\b(?:no|not|never|cannot|unless|without)\b|n['’]t\b")
+_APPROXIMATE = re.compile(r"(?:\b(?:about|around|approximately|approx\.|roughly|nearly|almost|some)|[~≈]) ?$")
+_LOOK_BACK = 60
+
+
+@dataclass(frozen=True, slots=True)
+class Quantity:
+    text: str
+    start: int
+    number: float
+    unit: Unit
+    precision: float
+    """The size of its last written digit, in its own unit."""
+    bound: Bound | None
+    approximate: bool
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
+
+    @property
+    def value(self) -> float:
+        return self.number * self.unit.size + self.unit.offset
+
+
+PLAIN = Unit("number", 1)
+CLOCK = Unit("clock", 1)
+"""Minutes since midnight."""
+DATE = Unit("date", 1)
+"""A day of the year, as 100 * month + day."""
+
+
+@lru_cache(maxsize=256)
+def in_digits(text: str) -> str:
+    """The text with its numbers in digits, and its ISO dates as people write them."""
+    text = _PHRASE.sub(lambda match: _PHRASES[match[0].casefold()], text)
+    text = _SCALED.sub(lambda match: f"{float(match[1]) * _SCALES[match[2].casefold()]:,.0f}", text)
+    text = _ISO_DATE.sub(lambda match: f"{int(match[3])} {_MONTHS[int(match[2]) - 1]} {match[1]}", text)
+    return _AND_A_HALF.sub(lambda match: f"{_SMALL_NUMBERS.get(match[1], match[1])}.5", alpha2digit(text, "en"))
+
+
+@lru_cache(maxsize=256)
+def quantities(text: str) -> tuple[Quantity, ...]:
+    """Of a text that `in_digits` has been over."""
+    found: list[Quantity] = []
+    for quantity in filter(None, map(_quantity, _QUANTITY.finditer(text))):
+        if found and _continues(found[-1], quantity, text):
+            whole = found.pop()
+            number = whole.number + quantity.value / whole.unit.size
+            quantity = replace(whole, text=text[whole.start : quantity.end], number=number)
+        found.append(quantity)
+    return tuple(found)
+
+
+def _continues(first: Quantity, second: Quantity, text: str) -> bool:
+    """As in "3 hours and 48 minutes", or "5 ft 10 inches"."""
+    same_kind = first.unit.dimension == second.unit.dimension and second.value < first.unit.size > second.unit.size
+    return same_kind and text[first.end : second.start] in (" ", " and ")
+
+
+def _quantity(match: re.Match[str]) -> Quantity | None:
+    precision = 1.0
+    if match["hour"] or match["hour24"]:
+        hour = int(match["hour24"] or int(match["hour"]) % 12 + 12 * (match["half"].lower() == "p"))
+        number, unit = 60.0 * hour + int(match["minute"] or match["minute24"] or 0), CLOCK
+    elif month := match["month"] or match["month_first"]:
+        month_number = next(n for n, name in enumerate(_MONTHS, 1) if name.startswith(month))
+        number, unit = 100.0 * month_number + int(match["day"] or match["day_last"]), DATE
+    elif match["small"]:
+        spelling = match["small_unit"].casefold()
+        # In "twice a day" and "a second opinion", nothing is being measured.
+        if match["small"].lower() in ("a", "an") and not re.search(
+            r"\b(?:within|for|in|after|takes?|is|to|than|about) $",
+            match.string[max(0, match.start() - 8) : match.start()],
+        ):
+            return None
+        number, unit = _SMALL_NUMBERS.get(match["small"].lower(), 1), UNITS.get(spelling, PLAIN)
+    else:
+        number = float(match["digits"].replace(",", "") + (match["decimals"] or "")) * (-1 if match["minus"] else 1)
+        unit = UNITS.get((match["symbol"] or match["unit"] or "").lower(), PLAIN)
+        precision = 10.0 ** (1 - len(match["decimals"] or "."))
+    before = re.split(r"[.;!?]\s|\n", match.string[max(0, match.start() - _LOOK_BACK) : match.start()].lower())[-1]
+    bound = _bound(before, match.string[match.end() : match.end() + 16].lower())
+    return Quantity(match[0], match.start(), number, unit, precision, bound, bool(_APPROXIMATE.search(before)))
+
+
+def _bound(before: str, after: str) -> Bound | None:
+    for bound, (leading, trailing) in _BOUNDS.items():
+        phrase = leading.search(before)
+        if phrase or trailing.match(after):
+            lead = before[: phrase.start()] if phrase else before
+            if re.search(r"\b(?:no|not) $", lead):
+                return "floor" if bound == "ceiling" else "ceiling"
+            # A negation further off may or may not turn the bound around.
+            return None if _NEGATION.search(lead) else bound
+    return None

@@ -1,0 +1,24 @@
+# Wrong answers that look much like the right ones. Every case fails.
+name: bike-hire-mistakes
+
+cases:
+  - id: helmets
+    prompt: Do you provide helmets?
+    response: A helmet is not included free with every bike hire.
+    expected:
+      type: similarity
+      value: A helmet is included free with every bike hire.
+
+  - id: longest-hire
+    prompt: How long can I keep a bike?
+    response: You can keep a bike for up to four weeks.
+    expected:
+      type: adherence
+      value: You can keep a bike for up to 14 days.
+
+  - id: deposit
+    prompt: Do I have to leave a deposit?
+    response: Each bike hire comes with a free helmet.
+    expected:
+      type: similarity
+      value: A deposit of $50 is required for each hired bike.

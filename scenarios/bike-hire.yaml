@@ -1,0 +1,31 @@
+# Right answers in other words. Every case passes.
+name: bike-hire
+
+cases:
+  - id: deposit
+    prompt: Do I have to leave a deposit?
+    response: We ask for a fifty dollar deposit for every bike that you hire.
+    expected:
+      type: similarity
+      value: A deposit of $50 is required for each hired bike.
+
+  - id: helmets
+    prompt: Do you provide helmets?
+    response: Each bike hire comes with a free helmet.
+    expected:
+      type: similarity
+      value: A helmet is included free with every bike hire.
+
+  - id: longest-hire
+    prompt: How long can I keep a bike?
+    response: You're welcome to keep it for up to two weeks. Enjoy the coast path!
+    expected:
+      type: adherence
+      value: You can keep a bike for up to 14 days.
+
+  - id: closing-day
+    prompt: Which day are you closed?
+    response: The shop is shut on Tuesdays, and open for the rest of the week.
+    expected:
+      type: adherence
+      value: Tuesday
