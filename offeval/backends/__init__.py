@@ -6,3 +6,5 @@ import os
 # details to their requests.
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+# By default OpenMP threads spin so long between steps that two runs sharing the cores each take 20 times longer.
+os.environ.setdefault("GOMP_SPINCOUNT", "300")

@@ -15,8 +15,6 @@ class Job:
     temperature: float = 0.0
     opening: str = ""
     """Words that the reply is made to start with."""
-    not_first: tuple[str, ...] = ()
-    """Words that the reply may not start with, so that a model cannot skip its reasoning."""
     cue: str = ""
     """Appended to the free text, so that the next word is a choice. Its tokens are outside `max_tokens`."""
     own_cue: str = ""

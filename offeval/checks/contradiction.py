@@ -12,15 +12,17 @@ from offeval.batching import for_each_of
 from offeval.errors import SetupError
 from offeval.text.quantities import in_digits
 from offeval.text.relevance import SentenceIndex, words
-from offeval.text.sentences import join, sentences
+from offeval.text.sentences import join, sentences, statements
 from offeval.text.values import respelt, wrong_value
 from offeval.toolkit.encoders import Embedder, Embedding, Entailment, Relation
 
 # The contradiction model calls one in six pairs of unrelated sentences contradictory, so it sees only related ones.
 RELATED_COSINE = 0.3
 SURE = 0.5
-SURE_OF_AN_ASIDE = 0.9
+SURE_OF_AN_ASIDE = 0.95
 """For a sentence that is not the response's main statement about a claim. A long response has many such."""
+SURE_OF_A_BARE_ANSWER = 0.99
+"""For a reference of a few words, which is often one of several true answers."""
 _EXCERPT_SIZE = 300
 _WORDS_OF_A_BARE_ANSWER = 5
 _QUESTION_SIZE = 200
@@ -58,7 +60,7 @@ class _Match:
     sentence: str
     readings: tuple[tuple[str, str], ...]
     """Premises and hypotheses: from the reference to the sentence, then perhaps the other way."""
-    is_main: bool
+    sure: float
     is_everything: bool
 
 
@@ -97,7 +99,7 @@ def _surest(matches: Sequence[_Match], relations: Sequence[Sequence[Relation]]) 
         # A sentence that follows from the reference can seem to contradict a single claim only by being about another.
         counted = [forward, *backward] if match.is_everything or forward.entailment < SURE else [forward]
         sureness = max(relation.contradiction for relation in counted)
-        if sureness > (SURE if match.is_main else SURE_OF_AN_ASIDE):
+        if sureness > match.sure:
             found.append((sureness, Conflict("contradiction", match.claim, match.sentence)))
     return max(found, key=lambda each: each[0])[1] if found else None
 
@@ -106,8 +108,8 @@ class _Texts:
     """A pair as sentences, with equal values written alike."""
 
     def __init__(self, pair: Pair) -> None:
-        self._claims = list(dict.fromkeys(sentences(in_digits(pair.reference))))
-        said = list(dict.fromkeys(sentences(respelt(pair.response, pair.reference))))
+        self._claims = list(dict.fromkeys(statements(in_digits(pair.reference))))
+        said = list(dict.fromkeys(statements(respelt(pair.response, pair.reference))))
         self._is_one_to_one = len(self._claims) == len(said) == 1
         stated = set(map(_gist, self._claims))
         self._new = [sentence for sentence in said if _gist(sentence) not in stated]
@@ -132,24 +134,23 @@ class _Texts:
             for column, claim in enumerate(self._claims)
             if _gist(claim) not in self._repeated
         }
-        # A bare answer is often one of several true ones, so the sentences around it are no evidence against it.
-        asides = set() if self._is_bare else {(row, int(column)) for row, column in enumerate(cosines.argmax(axis=1))}
+        nearest = {(row, int(column)) for row, column in enumerate(cosines.argmax(axis=1))}
+        mutual = main & nearest
         index = SentenceIndex(self._claims)
         return [
-            self._match(
-                index, self._claims[column], self._new[row], (row, column) in main and (row, column) in (asides or main)
-            )
-            for row, column in sorted(main | asides)
+            self._match(index, self._claims[column], self._new[row], is_main=(row, column) in mutual)
+            for row, column in sorted(main | nearest)
             if cosines[row, column] >= RELATED_COSINE or _RETRACTION.search(self._new[row])
         ]
 
-    def _match(self, index: SentenceIndex, claim: str, sentence: str, is_main: bool) -> _Match:
+    def _match(self, index: SentenceIndex, claim: str, sentence: str, *, is_main: bool) -> _Match:
         background = index.excerpt(f"{claim} {sentence}", claim, _EXCERPT_SIZE)
         if claim not in background:
             background = join([claim])
         said = self._lead + join([sentence])
         readings = ((self._lead + background, said), (said, self._lead + join([claim])))
-        return _Match(claim, sentence, readings, is_main, self._is_one_to_one)
+        sure = SURE_OF_A_BARE_ANSWER if self._is_bare else SURE if is_main else SURE_OF_AN_ASIDE
+        return _Match(claim, sentence, readings, sure, self._is_one_to_one)
 
 
 def _gist(sentence: str) -> str:

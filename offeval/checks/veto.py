@@ -10,7 +10,7 @@ from offeval.results import CheckResult
 from offeval.toolkit.toolkit import Toolkit
 
 # T5 often talks itself into a yes. Its answer without reasoning is right more often, and must be at least this sure.
-LEAST_GLANCE = 0.35
+LEAST_GLANCE = 0.4
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,7 +5,7 @@ from typing import Literal
 
 from offeval.cases import Message
 from offeval.text.relevance import SentenceIndex
-from offeval.text.sentences import join, passages, sentences
+from offeval.text.sentences import join, passages, sentences, statements
 
 Topic = Literal["adherence", "similarity", "llm_grader", "correctness", "context_adherence", "instruction_adherence"]
 Aspect = Literal["whole", "covers", "consistent", "supported", "criteria"]
@@ -55,10 +55,10 @@ def divide(brief: Brief, aspect: Aspect, piece_size: int, excerpt_size: int) -> 
     """Every piece of one text, each beside the sentences of the other that bear on it. Sizes are in characters."""
     of_standard = aspect == "covers"
     divided, searched = (brief.standard, brief.response) if of_standard else (brief.response, brief.standard)
-    index = SentenceIndex(sentences(searched))
-    pieces = sentences(divided)
-    if brief.topic in ("adherence", "similarity", "context_adherence"):
-        # What both texts say word for word needs no judging, and would distract from what differs.
+    index = SentenceIndex(statements(searched))
+    pieces = statements(divided)
+    if brief.topic in ("adherence", "similarity", "context_adherence") and len(divided) > piece_size:
+        # In a long text, what both say word for word needs no judging, and would distract from what differs.
         shared = set(index.sentences)
         pieces = [piece for piece in pieces if piece not in shared] or (pieces[:1] if aspect != "consistent" else [])
     parts = []

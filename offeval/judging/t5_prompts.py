@@ -11,7 +11,7 @@ from offeval.judging.briefs import Aspect, Ballot, Brief, Part, aspects_of, divi
 from offeval.text.quantities import in_digits
 from offeval.text.values import respelt
 
-MAX_EXPLANATION_TOKENS = 40
+MAX_EXPLANATION_TOKENS = 36
 TEMPERATURE = 0.4
 # In characters, for a window of 512 tokens. The model grows careless long before its window is full.
 _CLAIM_SIZE = 330
@@ -21,7 +21,7 @@ _QUESTION_SIZE = 160
 _ENTAILMENT = "Premise: {premise}\nHypothesis: {hypothesis}\nDoes the premise entail the hypothesis?"
 _THREE_WAYS = "\nOPTIONS:\n- yes\n- it is not possible to tell\n- no"
 _TWO_WAYS = "\nOPTIONS:\n- yes\n- no"
-_REASONING = "\nStep-by-step reasoning first, then the answer."
+_REASONING = "\nExplain your reasoning step by step first."
 
 # T5 has no line breaks or control tokens to mark a prompt's parts, only these words, so a text may not use them.
 _OWN_WORDS = {"premise": "basis", "hypothesis": "conjecture", "entail": "involve", "options:": "choices -"}
@@ -84,12 +84,12 @@ def glance_job(ballot: Ballot) -> Job:
 
 
 def vote_job(ballot: Ballot, seeds: tuple[int, ...]) -> Job:
-    question = ballot.messages[0].content.removesuffix(_THREE_WAYS).removesuffix(_TWO_WAYS)
     return Job(
-        (Message("user", question + _REASONING),),
+        (Message("user", ballot.messages[0].content + _REASONING),),
         seeds,
         MAX_EXPLANATION_TOKENS,
         TEMPERATURE,
+        opening="If",  # left to itself, T5 answers first and never reasons
         cue=" The answer is",
         own_cue=r"[Aa]nswer(?: is|:)$",
         choices=ballot.choices,

@@ -1,6 +1,7 @@
 """The only code that downloads anything."""
 
 import sys
+from logging import ERROR
 from pathlib import Path
 
 from offeval.errors import SetupError
@@ -16,7 +17,7 @@ def download(entry: CatalogEntry, folder: Path) -> None:
     import huggingface_hub
     from huggingface_hub.utils import disable_progress_bars, enable_progress_bars, logging  # type: ignore[attr-defined]
 
-    logging.set_verbosity(logging.ERROR)
+    logging.set_verbosity(ERROR)
     for name, record in entry.files.items():
         large = record["size"] >= _PROGRESS_FROM_BYTES
         if large and sys.stderr.isatty():

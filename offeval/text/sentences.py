@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Iterable
 
 MAX_SENTENCE_CHARACTERS = 400
+_WORDS_OF_A_LABEL = 3
 
 _BREAK = re.compile(
     r"""\s*\n\s*
@@ -32,6 +33,21 @@ def sentences(text: str) -> list[str]:
         if pending:
             found.append(pending)
     return found or [text.strip()]
+
+
+def statements(text: str) -> list[str]:
+    """Sentences, with each heading or label joined to what follows: alone, "Adults:" and "$18" state nothing."""
+    found: list[str] = []
+    is_open = False
+    for sentence in sentences(text):
+        if is_open and len(found[-1]) + len(sentence) < MAX_SENTENCE_CHARACTERS:
+            found[-1] += f" {sentence}" if found[-1][-1] in ":;," else f"; {sentence}"
+        else:
+            found.append(sentence)
+        is_open = sentence.endswith(":") or (
+            sentence[-1:] not in ".!?。" and len(sentence.split()) <= _WORDS_OF_A_LABEL
+        )
+    return found
 
 
 def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:

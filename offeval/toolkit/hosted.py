@@ -92,7 +92,9 @@ def _with_choice(job: Job, reply: Sample) -> Sample | None:
     if not (ending and reply.complete):
         return None
     chosen = words.index(ending[1].lower())
-    return Sample(reply.text[: ending.start()], True, tuple(float(index == chosen) for index in range(len(words))))
+    return Sample(
+        reply.text[: ending.start()].rstrip("*#"), True, tuple(float(index == chosen) for index in range(len(words)))
+    )
 
 
 class HostedEmbedder(_Hosted, Embedder):

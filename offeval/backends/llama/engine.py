@@ -70,7 +70,6 @@ class Engine:
             job,
             prompt=self.model.prompt_tokens(job.messages),
             opening=self.model.tokenize(job.opening) if job.opening else [],
-            not_first=[self.model.tokenize(word)[0] for word in job.not_first],
             cue=cue,
             choices=[ending[len(cue)] for ending in endings],
         )

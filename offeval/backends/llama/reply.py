@@ -23,7 +23,6 @@ class TokenizedJob:
     job: Job
     prompt: list[int]
     opening: list[int]
-    not_first: list[int]
     cue: list[int]
     choices: list[int]
 
@@ -70,8 +69,6 @@ class Reply:
             self._finish(self._weigh_choices(context, index))
             return
         job = self._work.job
-        if self.tokens_written == 0:
-            context.logits(index)[self._work.not_first] = -np.inf
         token = llama.llama_sampler_sample(self._seeded_sampler(), context.handle, index)
         if not self._model.ends_reply(token):
             self._text += self._model.piece(token)

@@ -1,0 +1,169 @@
+import csv
+import io
+import json
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from offeval.errors import InputError
+from offeval.inputs.columns import map_columns
+from offeval.inputs.loading import from_paths, load
+
+
+@pytest.fixture(scope="module")
+def read(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("datasets")
+
+    def cases(content, name="data.csv", responses=None, **options):
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+        if responses is not None:
+            options["responses"] = folder / "responses.csv"
+            options["responses"].write_text(responses)
+        (suite,), _ = load(from_paths([folder / name]), options, print)
+        return list(suite.read())
+
+    return cases
+
+
+def essentials(cases):
+    return [(case.id, case.expectations[0].references, case.response) for case in cases]
+
+
+CLEAN = 'id,reference,response\n007,no,N/A\n2,"a, b","x\ny"\n'
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        CLEAN,
+        "\ufeff" + CLEAN,
+        'id,reference,response\r\n007,no,N/A\r\n2,"a, b","x\ny"',
+        'ID;Ground Truth;Actual_Output\n007;no;N/A\n2;a, b;"x\ny"\n',
+        'id\treference\tresponse\n007\tno\tN/A\n2\ta, b\t"x\ny"\n',
+        'id|reference|response\n007|no|N/A\n2|a, b|"x\ny"\n',
+        'id, reference, response\n007, no, N/A\n2, "a, b", "x\ny"\n',
+        "Results for March, final,,\n,,\n" + CLEAN,
+        "sep=,\n" + CLEAN,
+        'id,reference,response,,\n\n007,no,N/A,,\n,,,,\nid,reference,response,,\n2,"a, b","x\ny",,\n\n',
+    ],
+)
+def test_a_file_as_people_save_it_reads_as_the_clean_one(read, content):
+    assert essentials(read(content)) == [("007", ("no",), "N/A"), ("2", ("a, b",), "x\ny")]
+
+
+TEXT = st.text(st.characters(codec="utf-8"), min_size=1).filter(lambda text: text == text.strip())
+
+
+@given(st.lists(st.tuples(TEXT, TEXT), min_size=1, max_size=5), st.sampled_from(",;\t"))
+def test_any_text_survives_csv_and_jsonl(read, pairs, separator):
+    expected = [(str(n), (reference,), response) for n, (reference, response) in enumerate(pairs, 1)]
+    table = io.StringIO()
+    csv.writer(table, delimiter=separator).writerows([("reference", "response"), *pairs])
+    assert essentials(read(table.getvalue())) == expected
+    lines = (json.dumps({"reference": a, "response": b}, ensure_ascii=False) + "\n" for a, b in pairs)
+    assert essentials(read("".join(lines), "data.jsonl")) == expected
+
+
+@given(
+    st.binary(max_size=60) | st.text('idrefnc,;"\n\r{}[]: \\u\0', max_size=60), st.sampled_from(["a.csv", "a.jsonl"])
+)
+def test_any_bytes_give_cases_or_a_message_that_names_the_file(read, content, name):
+    try:
+        assert all(case.id for case in read(content, name))
+    except InputError as error:
+        assert name in str(error)
+
+
+def test_json_values_become_text_as_written(read):
+    content = (
+        '{"id": 7, "reference": 2.50, "response": true, "cost": 1.5}\n{"reference": [1, "one"], "response": {"a": 1}}'
+    )
+    cases = read(content, "data.jsonl")
+    assert essentials(cases) == [("7", ("2.50",), "true"), ("2", ("1", "one"), '{"a": 1}')]
+    assert cases[0].columns["cost"] == 1.5
+
+
+@pytest.mark.parametrize("cell", ['"[""a"", ""b c""]"', "\"['a', 'b c']\"", "['a' 'b c']"])
+def test_a_list_of_references_in_a_cell(read, cell):
+    assert essentials(read(f"references,response\n{cell},x\n")) == [("1", ("a", "b c"), "x")]
+
+
+def test_a_single_reference_that_looks_like_a_list_stays_text(read):
+    assert essentials(read('reference,response\n"[1, 2]",1\n')) == [("1", ("[1, 2]",), "1")]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "{broken",
+        "[1]",
+        '{"response": "\\ud83d"}',
+        '{"response": "a", "response": "b"}',
+        '{"a":' + "[" * 5000,
+        "[" * 200 + "]" * 200,
+    ],
+)
+def test_a_bad_row_is_one_error_with_its_line(read, line):
+    good = '{"reference": "a", "response": "b"}\n'
+    problems = [case.problem for case in read(f"{good}\n{line}\n{good}", "data.jsonl")]
+    assert problems[0] is problems[2] is None
+    assert "data.jsonl:3: " in problems[1]
+
+
+def test_an_unquoted_comma_is_an_error_and_not_a_shorter_response(read):
+    assert "data.csv:2: has 3 cells" in read("reference,response\nyes,yes, but no\n")[0].problem
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("", "has no rows"),
+        ("reference,response\n", "has no rows"),
+        ("foo,bar\n1,2\n", "--reference-column"),
+        ("reference,gold,response\na,b,c\n", "could both be the reference"),
+        ("output,answer\na,b\n", "could both be the reference"),
+        ("reference,response,response\na,b,c\n", "two columns called"),
+        ("ground_truth,output\na,a\nb,b\n", "only repeats"),
+        ('reference,response\na,"open\nb,c\n', "data.csv:2: has a quote"),
+        ("reference,response\ncafé,x\n".encode("cp1252"), "UTF-8"),
+    ],
+)
+def test_a_file_that_is_ambiguous_or_broken_is_refused(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    ("columns", "reference", "response"),
+    [
+        (["input", "output", "generated_output"], "output", "generated_output"),
+        (["ground_truth", "answer"], "ground_truth", "answer"),
+        (["input", "output"], "output", None),
+        (["Expected Output", "actualOutput", "answer"], "Expected Output", "actualOutput"),
+    ],
+)
+def test_output_and_answer_take_the_role_that_is_left(columns, reference, response):
+    mapping = map_columns("data", columns, {})
+    assert (mapping["reference"], mapping.get("response")) == (reference, response)
+
+
+def test_named_columns_override(read):
+    cases = read("Title\nkey,mine,response\na,b,c\n", columns={"reference": "KEY", "response": "mine"})
+    assert essentials(cases) == [("1", ("a",), "b")]
+
+
+def test_responses_are_joined_by_id_and_a_gap_is_an_error(read):
+    cases = read("id,reference,response\na,1,old\nb,2,old\nc,3,old\n", responses="id,answer\nb,new\nc,x\nc,y\n")
+    assert [case.response for case in cases] == [None, "new", None]
+    assert "has no response for `a`" in cases[0].problem
+    assert "cannot tell which" in cases[2].problem
+
+
+def test_other_columns_are_carried_to_the_output_and_the_label_is_never_read(offeval):
+    rows = [{"reference": "Paris", "response": "Paris", "label": False, "score": 3, "team": "maps"}]
+    run = offeval.run(offeval.write("data.jsonl", rows), "--metric", "similarity", "--mode", "embedding")
+    assert {"status": "pass", "score": 1, "input_score": 3, "label": False, "team": "maps"}.items() <= run.results[
+        0
+    ].items()
+    assert run.err.count("reference=reference") == 1

@@ -1,0 +1,131 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from offeval.judging import chat_prompts, t5_prompts
+from offeval.judging.briefs import Brief
+from offeval.text.legibility import hidden_difference, illegible_passage
+from offeval.text.relevance import words
+from offeval.text.sentences import sentences, split_to_fit
+from offeval.text.values import WrongValue, respelt, wrong_value
+
+PROSE = st.lists(
+    st.sampled_from(["Cats", "purr", "Dr.", "is.", "No!", "\n", "雨。", "x" * 450, "-", "a,"]), min_size=1
+).map(" ".join)
+NUMERIC = st.lists(
+    st.sampled_from(
+        [
+            "1",
+            "30",
+            "2.5",
+            "1,200",
+            "$",
+            "-",
+            ":",
+            "to",
+            "two",
+            "days",
+            "kg",
+            "pm",
+            "May",
+            "a",
+            "%",
+            "at",
+            "least",
+            "°F",
+            "million",
+            ".",
+            "٣",
+        ]
+    )
+).map(" ".join)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("Dr. Lee paid $3.50. J. Smith did not.", ["Dr. Lee paid $3.50.", "J. Smith did not."]),
+        ("Steps:\n1. **Open** it\n- Shut it", ["Steps:", "Open it", "Shut it"]),
+        ('He said "Go." Then he left.', ['He said "Go."', "Then he left."]),
+    ],
+)
+def test_sentences(text, expected):
+    assert sentences(text) == expected
+
+
+@given(PROSE)
+def test_sentences_lose_no_word(text):
+    assert "".join(words(" ".join(sentences(text)))) == "".join(words(text))
+
+
+@given(st.text(), st.integers(1, 20))
+def test_parts_fit_and_lose_nothing(text, size):
+    parts = split_to_fit(text, lambda part: len(part) <= size)
+    assert all(len(part) <= size for part in parts)
+    assert "".join("".join(parts).split()) == "".join(text.split())
+
+
+@given(PROSE.filter(words), PROSE.filter(words), st.booleans())
+def test_every_word_that_only_one_text_has_is_put_to_the_judge(reference, response, strict):
+    brief = Brief("adherence", response, reference, strict=strict)
+    for ballots in (chat_prompts.ballots(brief, 700), t5_prompts.ballots(brief, 512, alone=True)):
+        shown = " ".join(f"{ballot.part.standard} {ballot.part.response}" for ballot in ballots)
+        assert {word for word in set(words(reference)) ^ set(words(response)) if len(word) < 10} <= set(words(shown))
+
+
+@pytest.mark.parametrize(
+    ("reference", "response"),
+    [
+        ("It takes 14 days.", "It takes two weeks."),
+        ("We open at 3 pm.", "We open at 15:00."),
+        ("Due on 2 May.", "Due May 2nd."),
+        ("Due on 2 May 2031.", "Due 2031-05-02."),
+        ("It lasts 228 minutes.", "It lasts 3 hours and 48 minutes."),
+        ("It weighs 5 kg.", "It weighs 11 pounds."),
+        ("Keep it at 100 °C.", "Keep it at 212 °F."),
+        ("It raised $2,500,000.", "It raised 2.5 million dollars."),
+        ("Pi is 3.14159.", "Pi is 3.14."),
+        ("You need at least 5 years.", "You need no less than five years."),
+        ("It costs $10.", "It costs $10, or $12 with postage."),
+        ("Open 9 am to 5 pm.", "Open 9 to 5 pm."),
+    ],
+)
+def test_equal_values_agree(reference, response):
+    assert wrong_value(reference, response) is None
+
+
+@pytest.mark.parametrize(
+    ("reference", "response", "expected", "given"),
+    [
+        ("It takes 14 days.", "It takes three weeks.", "14 days", "3 weeks"),
+        ("Take 5 mg.", "Take 5 g.", "5 mg", "5 g"),
+        ("Take 2 mg.", "Take 2.4 mg.", "2 mg", "2.4 mg"),
+        ("It costs $40.", "It costs €40.", "$40", "€40"),
+        ("Store at -18 °C.", "Store at 18 °C.", "-18 °C", "18 °C"),
+        ("We open at 9 am.", "We open at 9 pm.", "9 am", "9 pm"),
+        ("Due on 2 May.", "Due on 2 June.", "2 May", "2 June"),
+        ("Built in 1931.", "Built in 1913.", "1931", "1913"),
+        ("Use port 8080.", "Use port 8008.", "8080", "8008"),
+        ("Wait at least 3 days.", "Wait no more than 3 days.", "a minimum of 3 days", "a maximum of 3 days"),
+    ],
+)
+def test_a_wrong_value_is_found(reference, response, expected, given):
+    assert wrong_value(reference, response) == WrongValue(expected, given)
+
+
+def test_equal_values_are_spelt_as_in_the_reference():
+    assert respelt("Allow two weeks and ten dollars.", "Allow 14 days and $10.") == "Allow 14 days and $10."
+
+
+@given(NUMERIC | st.text())
+def test_a_text_never_has_a_wrong_value_against_itself(text):
+    assert wrong_value(text, text) is None
+
+
+def test_what_counts_as_unreadable():
+    unknown = set("王伟李娜不能退款🎉✅❌")
+    assert illegible_passage("The manager is 王伟, and he is in today 🎉", unknown) is None
+    assert illegible_passage("Refunds are given on any day of the week. 不能退款", unknown) == "不能退款"
+    assert hidden_difference("Your order has shipped", "Your order has shipped 🎉", unknown) is None
+    assert hidden_difference("It is approved", "It is approved ❌", unknown) == ("", "❌")
+    assert hidden_difference("王伟 pays 李娜", "李娜 pays 王伟", unknown) is not None
