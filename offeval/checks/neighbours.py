@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from offeval.cases import Case
+from offeval.checks.task import Task
 from offeval.expectations import Similarity
 from offeval.results import CaseResult
 from offeval.store.reference_index import Vectors, index_path, nearest
@@ -45,7 +46,7 @@ class Neighbours:
                 continue
             embedder = self._toolkit.embedder(expectation.embedder)
             assert embedder is not None and case.response is not None
-            for reference in expectation.references:
+            for reference in Task(case, expectation).references:
                 self._owners[embedder].setdefault(embedder.vector_key(reference), result.id)
             if check.status == "fail" and case.response.strip() and len(self._misses[embedder]) < MAX_LOOKUPS:
                 self._misses[embedder].append(_Miss(position, result, index, embedder.vector_key(case.response)))

@@ -38,15 +38,19 @@ _SYMBOLS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
     (r"(?m)(?<!^)>", " more than "),
     (r"[~≈] ?(?=[$€£]?\d)", "about "),
     (r"\^", " to the power "),
+    ("₹", "rupees "),
+    ("¥", "yen "),
 ]
-_CHARACTERS = str.maketrans("{}\\`~×÷−", "()/'-x/-", "\u200b\u200d\ufe0f\ufeff")
+_CHARACTERS = str.maketrans("{}\\`´~×÷−●○▪◦", "()/''-x/-----", "\u200b\u200d\ufe0f\ufeff")
 
 
 def legible(text: str) -> str:
     """The text as near as T5's vocabulary can write it."""
     for pattern, replacement in _SYMBOLS:
-        text = re.sub(pattern, replacement, text.translate(_CHARACTERS) if pattern == "<" else text)
-    return unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text)))
+        text = re.sub(pattern, replacement, text)
+    return unicodedata.normalize(
+        "NFC", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", text.translate(_CHARACTERS)))
+    )
 
 
 def prepared(brief: Brief) -> Brief:
