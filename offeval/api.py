@@ -62,11 +62,20 @@ def similarity(
     mode: Mode | None = None,
     embedder: str | Path | None = None,
     judge: str | Path | None = None,
+    trust_judge: bool = False,
     device: Device | None = None,
     cache: bool = True,
 ) -> CheckResult:
     """The cosine of the two texts' embeddings. In the default mode, a response that contradicts the reference fails."""
-    options = Options(threshold=threshold, mode=mode, embedder=embedder, judge=judge, device=device, cache=cache)
+    options = Options(
+        threshold=threshold,
+        mode=mode,
+        embedder=embedder,
+        judge=judge,
+        trust_judge=trust_judge,
+        device=device,
+        cache=cache,
+    )
     return _evaluate(one_pair(reference, response, None, {Similarity: {}}), options).results[0].checks[0]
 
 
@@ -80,11 +89,14 @@ def adherence(
     threshold: float | None = None,
     votes: int | None = None,
     judge: str | Path | None = None,
+    trust_judge: bool = False,
     device: Device | None = None,
     cache: bool = True,
 ) -> CheckResult:
     """The share of the judge's votes that give the response full credit, with the reference as the answer key."""
-    options = Options(threshold=threshold, votes=votes, judge=judge, device=device, cache=cache)
+    options = Options(
+        threshold=threshold, votes=votes, judge=judge, trust_judge=trust_judge, device=device, cache=cache
+    )
     read = one_pair(reference, response, question, {Adherence: {"criteria": criteria, "strict": strict}})
     return _evaluate(read, options).results[0].checks[0]
 

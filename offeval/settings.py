@@ -53,6 +53,7 @@ class Settings:
     embedder: Choice = Choice()
     device: Device = "auto"
     cache: bool = True
+    trust_judge: bool = False
     tags: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     """The dataset column that was named for a role."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from offeval.text.languages import foreign_sentence
 from offeval.text.legibility import hidden_difference, illegible_passage
 from offeval.toolkit.base import CachedModel
 
@@ -27,6 +28,8 @@ class Blindness:
         for text in texts:
             if passage := illegible_passage(text, self._illegible):
                 return self._message(f'read "{passage}"')
+            if self._model.english_only and (sentence := foreign_sentence(text)):
+                return self._message(f'read "{sentence}", which is not English')
         return None
 
     def to_difference(self, reference: str, response: str) -> str | None:

@@ -1,31 +1,12 @@
-"""What the checks that use a judge share: finding it, and briefing it only on text that it can read."""
+"""Shows a judge only text that it can read."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TypeVar
 
-from offeval.batching import in_groups
 from offeval.checks.blindness import Blindness
-from offeval.checks.task import Task
-from offeval.expectations import PanelQuestion, Similarity
 from offeval.judging import t5_prompts
 from offeval.judging.briefs import Brief
-from offeval.results import CheckResult
 from offeval.toolkit.language import LanguageModel
-from offeval.toolkit.toolkit import Toolkit
-
-Judged = TypeVar("Judged", bound=Task[PanelQuestion | Similarity])
-
-
-def by_judge(
-    tasks: Sequence[Judged], toolkit: Toolkit, check: Callable[[LanguageModel, list[Judged]], list[CheckResult]]
-) -> list[CheckResult]:
-    def with_judge(judge: LanguageModel | None, group: list[Judged]) -> list[CheckResult]:
-        if judge is None:
-            return [task.error(toolkit.missing("judge")) for task in group]
-        return [replace(result, model=judge.name) for result in check(judge, group)]
-
-    return in_groups(tasks, lambda task: toolkit.judge(task.expectation.judge), with_judge)
 
 
 class Briefing:

@@ -1,15 +1,25 @@
 """The expectations that a panel of the judge's votes decides. They differ only in the question that is put."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from typing import TypeVar
 
 from offeval.backends.generation import Failure
 from offeval.batching import in_groups
-from offeval.checks.briefing import Briefing, by_judge
+from offeval.checks.briefing import Briefing
 from offeval.checks.contradiction import Pair, value_conflict
+from offeval.checks.exam import disqualification
 from offeval.checks.task import Task, best_of
 from offeval.checks.veto import Vetoes
-from offeval.expectations import Adherence, ContextAdherence, Correctness, InstructionAdherence, PanelQuestion, Rubric
+from offeval.expectations import (
+    Adherence,
+    ContextAdherence,
+    Correctness,
+    InstructionAdherence,
+    PanelQuestion,
+    Rubric,
+    Similarity,
+)
 from offeval.judging.briefs import Brief
 from offeval.judging.hearing import Panel, vote
 from offeval.matching.outcome import reaches
@@ -17,6 +27,8 @@ from offeval.results import CheckResult
 from offeval.text.relevance import recall
 from offeval.toolkit.language import LanguageModel
 from offeval.toolkit.toolkit import Toolkit
+
+Judged = TypeVar("Judged", bound=Task[PanelQuestion | Similarity])
 
 
 @dataclass(slots=True)
@@ -34,7 +46,26 @@ class _Trial:
 
 
 def check_by_panel(tasks: Sequence[Task[PanelQuestion]], toolkit: Toolkit) -> list[CheckResult]:
-    return by_judge(tasks, toolkit, lambda judge, group: _check(judge, group, toolkit))
+    """The tasks are all of one type."""
+    return by_judge(tasks, tasks[0].expectation.type, toolkit, lambda judge, group: _check(judge, group, toolkit))
+
+
+def by_judge(
+    tasks: Sequence[Judged],
+    topic: str,
+    toolkit: Toolkit,
+    check: Callable[[LanguageModel, list[Judged]], list[CheckResult]],
+) -> list[CheckResult]:
+    """Gives `check` each judge with its tasks, if that judge has passed the exam on `topic`."""
+
+    def with_judge(judge: LanguageModel | None, group: list[Judged]) -> list[CheckResult]:
+        if judge is None:
+            return [task.error(toolkit.missing("judge")) for task in group]
+        if reason := disqualification(judge, topic, lambda paper: _check(judge, paper, toolkit), toolkit):
+            return [task.error(reason, model=judge.name) for task in group]
+        return [replace(result, model=judge.name) for result in check(judge, group)]
+
+    return in_groups(tasks, lambda task: toolkit.judge(task.expectation.judge), with_judge)
 
 
 def _check(judge: LanguageModel, tasks: list[Task[PanelQuestion]], toolkit: Toolkit) -> list[CheckResult]:

@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 
 from offeval.backends.generation import Failure
-from offeval.checks.briefing import Briefing, by_judge
+from offeval.checks.briefing import Briefing
+from offeval.checks.panel import by_judge
 from offeval.checks.task import Task, best_of
 from offeval.expectations import Similarity
 from offeval.judging.briefs import Brief
@@ -17,7 +18,7 @@ from offeval.toolkit.toolkit import Toolkit
 def check_by_rating(tasks: Sequence[Task[Similarity]], toolkit: Toolkit) -> list[CheckResult]:
     if any(task.expectation.mode == "auto" for task in tasks):
         toolkit.notice(f"The judge rates similarity. {toolkit.missing('embedder')}")
-    return by_judge(tasks, toolkit, _check)
+    return by_judge(tasks, "adherence", toolkit, _check)
 
 
 def _check(judge: LanguageModel, tasks: list[Task[Similarity]]) -> list[CheckResult]:

@@ -11,6 +11,7 @@ from offeval.toolkit.toolkit import Toolkit
 
 # T5 often talks itself into a yes. Its answer without reasoning is right more often, and must be at least this sure.
 LEAST_GLANCE = 0.4
+LEAST_GLANCE_AT_A_RUBRIC = 0.65
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,7 +47,8 @@ class Vetoes:
                 self._toolkit.notice(f"The judge's passes are not checked for contradictions. {lacking}")
         found = {b: Veto(c.kind, str(c)) for b, c in zip(compared, conflicts, strict=True) if c}
         for brief, panel in passes.items():
-            if brief not in found and panel.glance and panel.glance.value < LEAST_GLANCE:
-                evidence = f"asked directly, the judge puts the chance of a yes at {panel.glance.value:.0%}"
+            least = LEAST_GLANCE_AT_A_RUBRIC if brief.topic == "llm_grader" else LEAST_GLANCE
+            if brief not in found and panel.glance and panel.glance.value < least:
+                evidence = f"asked directly, the judge puts the chance of a yes at only {panel.glance.value:.0%}"
                 found[brief] = Veto("doubt", evidence)
         return found

@@ -20,6 +20,7 @@ Judge = Annotated[str | None, Option(metavar="NAME|FILE.gguf", help="Default: th
 Embedder = Annotated[str | None, Option(metavar="NAME|FOLDER", help="Default: all-MiniLM-L6-v2.")]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"] | None, Option(help="Where models run. Default: auto.")]
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
+TrustJudge = Annotated[bool, Option("--trust-judge", help="Use a judge that failed its exam.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="The settings file. Default: ./offeval.yaml.")]
 Offline = Annotated[bool, Option("--offline", help="Contact no other machine, whatever the settings say.")]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Show every case, whole, with every vote.")]

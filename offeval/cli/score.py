@@ -21,6 +21,7 @@ def score(
     threshold: flags.Threshold = None,
     votes: flags.Votes = None,
     judge: flags.Judge = None,
+    trust_judge: flags.TrustJudge = False,
     embedder: flags.Embedder = None,
     device: flags.Device = None,
     verbose: Annotated[bool, Option("--verbose", "-v", help="Show every vote.")] = False,
@@ -53,6 +54,7 @@ def score(
         embedder=embedder,
         device=device,
         cache=not no_cache,
+        trust_judge=trust_judge,
         config=config,
         offline=offline or None,
     )

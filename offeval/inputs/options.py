@@ -27,6 +27,7 @@ class Options(TypedDict, total=False):
     embedder: str | Path | None
     device: Device | None
     cache: bool | None
+    trust_judge: bool | None
     tags: str | Sequence[str] | None
     columns: Mapping[str, str] | None
     responses: str | Path | None
@@ -76,6 +77,7 @@ _REPLACING: dict[str, Callable[[Any], Any]] = {
     "votes": _whole(1, MAX_VOTES),
     "device": _one_of(get_args(Device)),
     "cache": bool,
+    "trust_judge": bool,
     "tags": _listed,
     "fail_under": checked_share,
     "function": str,

@@ -2,7 +2,7 @@
 
 import tomllib
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from typing import Literal, TypedDict
@@ -27,6 +27,8 @@ class CatalogEntry:
     starter: bool = False
     rank: int = 0
     english_only: bool = False
+    gguf_sha256: str | None = None
+    marks: Mapping[str, int] = field(default_factory=dict)
 
     @property
     def size(self) -> int:

@@ -23,6 +23,8 @@ _one_at_a_time = threading.RLock()
 
 
 class CachedModel:
+    english_only = False
+
     def __init__(self, use: ModelUse, identity: str, cache: Cache) -> None:
         """`identity` stands for everything about the model that affects its answers."""
         self.name = use.name
@@ -76,6 +78,7 @@ class Local(CachedModel, ABC, Generic[Runtime]):
     def __init__(self, model: LocalModel, cache: Cache, *, use_gpu: bool, role: str | None = None) -> None:
         super().__init__(ModelUse(model.name, role or model.role, model.sha256, "cache"), model.sha256, cache)
         self.model = model
+        self.english_only = model.english_only
         self._use_gpu = use_gpu
         self._legible: dict[str, bool] = {}
 
@@ -84,7 +87,7 @@ class Local(CachedModel, ABC, Generic[Runtime]):
         new = [character for character in characters if character not in self._legible]
         known = self._cached_json("legible/1", new, str, lambda missing: [self._can_read(c) for c in missing])
         for character, in_vocabulary in zip(new, known, strict=True):
-            self._legible[character] = in_vocabulary and not (self.model.english_only and is_foreign_script(character))
+            self._legible[character] = in_vocabulary and not (self.english_only and is_foreign_script(character))
         return {character for character in characters if not self._legible[character]}
 
     @abstractmethod

@@ -1,0 +1,117 @@
+"""How often each measure agrees with the labels of each `.jsonl` set in a folder.
+
+    python benchmarks/agreement.py DATA_FOLDER [--per-label 50] [--half 1] [--measure adherence ...]
+
+A row has `references`, `response` and `label`, and perhaps `question` and `group`. Rows are split in two halves by
+group: thresholds and prompts are chosen on half 0, and figures are reported on half 1. An error counts as a
+disagreement. The models' raw outputs stay in offeval's cache, so only a cold cache gives true times.
+"""
+
+import argparse
+import json
+import random
+import time
+import zlib
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import offeval
+from offeval.text.relevance import words
+
+Row = dict[str, Any]
+Verdicts = list[bool | None]
+RESAMPLES = 2000
+GENERATOR = np.random.default_rng(0)
+
+
+def contains(row: Row) -> bool:
+    response = f" {' '.join(words(row['response']))} "
+    return any(f" {' '.join(words(reference))} " in response for reference in row["references"])
+
+
+def token_f1(row: Row) -> bool:
+    response = Counter(words(row["response"]))
+    references = [Counter(words(reference)) for reference in row["references"]]
+    return any(4 * (response & other).total() >= response.total() + other.total() for other in references)  # F1 >= 0.5
+
+
+def by_offeval(**options: Any) -> Callable[[list[Row]], Verdicts]:
+    def verdicts(rows: list[Row]) -> Verdicts:
+        results = offeval.evaluate(rows, **options).results
+        return [None if result.status == "error" else result.passed for result in results]
+
+    return verdicts
+
+
+MEASURES: dict[str, Callable[[list[Row]], Verdicts]] = {
+    "containment": lambda rows: [contains(row) for row in rows],
+    "token-f1": lambda rows: [token_f1(row) for row in rows],
+    "cosine": by_offeval(metrics="similarity", mode="embedding"),
+    "similarity": by_offeval(metrics="similarity"),
+    "adherence": by_offeval(metrics="adherence"),
+}
+
+
+def sample(path: Path, half: int, per_label: int) -> list[Row]:
+    rows = [json.loads(line) for line in path.read_text("utf-8").split("\n") if line.strip()]
+    rows = [row for row in rows if zlib.crc32(str(row.get("group", row["id"])).encode()) % 2 == half]
+    random.Random(0).shuffle(rows)
+    return [row for label in (True, False) for row in [r for r in rows if r["label"] == label][:per_label]]
+
+
+def accuracies(rows: list[Row], verdicts: Verdicts) -> np.ndarray:
+    """The agreement on right and on wrong answers: as measured, then in each bootstrap resample."""
+    by_label = []
+    for label in (True, False):
+        agreed = np.array(
+            [verdict == label for row, verdict in zip(rows, verdicts, strict=True) if row["label"] == label]
+        )
+        by_label.append([agreed.mean(), *GENERATOR.choice(agreed, (RESAMPLES, len(agreed))).mean(axis=1)])
+    return np.array(by_label)
+
+
+def line(measure: str, name: str, agreement: np.ndarray, errors: int, seconds: float) -> str:
+    balanced = agreement.mean(axis=0)
+    low, high = np.percentile(balanced[1:], [2.5, 97.5])
+    right_failed, wrong_passed = 1 - agreement[:, 0]
+    return (
+        f"| {measure} | {name} | {balanced[0]:.2f} ({low:.2f}-{high:.2f}) | {wrong_passed:.0%} | {right_failed:.0%} "
+        f"| {errors} | {seconds:.3f} |"
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--per-label", type=int, default=50, help="right answers from each set, and as many wrong ones")
+    parser.add_argument("--half", type=int, choices=(0, 1), default=1)
+    parser.add_argument("--measure", action="append", choices=MEASURES)
+    arguments = parser.parse_args()
+    paths = sorted(arguments.folder.glob("*.jsonl"))
+    if not paths:
+        parser.error(f"{arguments.folder} has no .jsonl files")
+    sets = {path.stem: sample(path, arguments.half, arguments.per_label) for path in paths}
+
+    print(
+        "| Measure | Set | Balanced accuracy (95% interval) | Wrong passed | Right failed | Errors | Seconds a case |"
+    )
+    print("|---|---|---|---|---|---|---|")
+    for measure in arguments.measure or MEASURES:
+        measured = []
+        for name, rows in sets.items():
+            started = time.perf_counter()
+            verdicts = MEASURES[measure](rows)
+            measured.append(
+                (accuracies(rows, verdicts), verdicts.count(None), (time.perf_counter() - started) / len(rows))
+            )
+            print(line(measure, name, *measured[-1]), flush=True)
+        agreements, errors, seconds = zip(*measured, strict=True)
+        print(line(measure, "mean", np.mean(agreements, axis=0), sum(errors), float(np.mean(seconds))), flush=True)
+
+
+if __name__ == "__main__":
+    main()
