@@ -14,6 +14,14 @@ def test_every_example_is_valid(offeval, outside_data):
     assert "Files: 17" in done.out
 
 
+def test_every_example_runs_against_a_local_model(offeval, outside_data):
+    under_test = ("--provider", "gguf", "--model", "smollm2-135m", "--max-tokens", "6")
+    run = offeval.run(outside_data / "scenarios", *under_test, "--votes", "1")
+    assert len({result["suite"] for result in run.results}) == 17
+    assert set(run.statuses.values()) == {"pass", "fail"}
+    assert [model["name"] for model in offeval.last_run()["models"] if model["role"] == "judge"] == ["flan-t5-base"]
+
+
 def test_the_recorded_verdicts_match(in_process, tmp_path, outside_data):
     refused = []
     for line in (outside_data / "scenarios" / "verdicts.jsonl").read_text("utf-8").splitlines():
