@@ -115,7 +115,13 @@ def one_pair(
         references = as_texts(reference, listed=False)
         expectations = tuple(settings.expectation(kind, references=references, **own) for kind, own in measures.items())
         case = Case(
-            "1", "pair", "The pair", expectations, as_prompt(question), as_text(response), redaction=settings.redaction
+            "1",
+            "pair",
+            "The pair",
+            expectations,
+            as_prompt(question),
+            as_text(response),
+            redaction=settings.redaction_for(),
         )
         return [Suite("pair", 1, (case,).__iter__, (case,))]
 

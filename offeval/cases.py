@@ -6,6 +6,9 @@ from typing import Any
 
 from offeval.expectations import Expectation, Leaf, leaves
 
+DEFAULT_PATTERNS = ("email", "phone", "credit_card", "ssn", "api_key", "aws_key", "secrets")
+"""What is redacted when no patterns are given."""
+
 
 @dataclass(frozen=True, slots=True)
 class Message:
@@ -75,6 +78,16 @@ class Case:
     @property
     def awaits_response(self) -> bool:
         return self.response is None and self.target is not None and self.problem is None
+
+    @property
+    def conversation(self) -> str:
+        """The prompt as one text, without the system prompt."""
+        turns = [message for message in self.prompt if message.role != "system"]
+        return turns[0].content if len(turns) == 1 else "\n\n".join(f"{turn.role}: {turn.content}" for turn in turns)
+
+    @property
+    def system_prompt(self) -> str:
+        return "\n\n".join(message.content for message in self.prompt if message.role == "system")
 
     @property
     def question(self) -> str | None:

@@ -1,13 +1,13 @@
 """What `offeval validate` checks beyond the shape of a file: whether its cases could be run as things stand."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 
 from offeval.cases import Case, Suite
-from offeval.checks.custom import registered_as
-from offeval.checks.dispatch import settled
+from offeval.checks.dispatch import require_models, settled
 from offeval.checks.task import Task
 from offeval.errors import SetupError
-from offeval.expectations import Custom
 from offeval.inputs.problems import Problem, Problems
 from offeval.settings import Settings
 from offeval.targets.router import Router
@@ -16,25 +16,31 @@ from offeval.toolkit.toolkit import Toolkit
 
 def inspect_suite(suite: Suite, settings: Settings, problems: Problems) -> None:
     for case in suite.read():
-        _inspect_case(case, settings, problems)
-    # Whoever runs the suite may bring other flags, so a model under test that is not set up here is only noted.
-    if settings.function or settings.command:
-        return  # looking any further would import the user's code
-    try:
-        Router(Toolkit(replace(settings, cache=False, device="cpu"), lambda _: None)).prepare(suite)
-    except SetupError as error:
-        problems.found.append(Problem("notice", str(error)))
+        problems.found += _faults(case)
+    toolkit = Toolkit(replace(settings, cache=False, device="cpu"), lambda _: None)
+    if not (settings.function or settings.command):  # preparing those would import the user's code
+        with _as_notice(problems):
+            Router(toolkit).prepare(suite)
+    for case in suite.examples:
+        with _as_notice(problems):
+            require_models(case, toolkit, load_code=False)
 
 
-def _inspect_case(case: Case, settings: Settings, problems: Problems) -> None:
+def _faults(case: Case) -> Iterator[Problem]:
     if case.awaits_response:
+        if case.question is None:
+            yield Problem("notice", f"{case.place}: has no response and no prompt, so it needs --responses.")
         case = replace(case, response="still to come")
     for leaf in case.leaves:
         result = settled(Task(case, leaf))
         if result is not None and result.status == "error":
-            problems.found.append(Problem("invalid", result.reason))
-        if isinstance(leaf, Custom):
-            try:
-                registered_as(leaf.evaluator, settings)
-            except SetupError as error:
-                problems.add("notice", case.place, str(error))
+            yield Problem("invalid", result.reason)
+
+
+@contextmanager
+def _as_notice(problems: Problems) -> Iterator[None]:
+    """Whoever runs the suite may have other flags and models, so what is not set up here is only noted."""
+    try:
+        yield
+    except SetupError as error:
+        problems.found.append(Problem("notice", str(error)))

@@ -62,7 +62,7 @@ class Pipeline:
         for suite in self._suites:
             for case in suite.read():
                 batch.append(case)
-                filled += batch_share(case)
+                filled += batch_share(case, self._toolkit.settings.concurrency or 1)
                 if filled >= 1:
                     yield batch
                     batch, filled = [], 0.0

@@ -10,7 +10,7 @@ from offeval.cases import Case, Redaction
 from offeval.matching.redaction import Redactor
 from offeval.results import CaseResult, CheckResult, Vote
 
-# A judge quotes loosely, so the pieces of a secret are hidden as well as the whole.
+# A judge quotes loosely, and a rule may name part of a secret, so its pieces are hidden as well as the whole.
 _PIECE = re.compile(r"[^\W_]{3,}|\d{2}")
 _OWN_DETAILS = ("mode", "kind")
 
@@ -34,11 +34,10 @@ def redacted(result: CaseResult, case: Case, position: int) -> CaseResult:
         )
 
     def check(found: CheckResult) -> CheckResult:
-        quotes = found.model is not None
         return replace(
             found,
-            reason=hide_quotations(found.reason) if quotes or found.checks else redactor.redact(found.reason),
-            reference=found.reference and redactor.redact(found.reference),
+            reason=hide_quotations(found.reason),
+            reference=found.reference and hide_quotations(found.reference),
             votes=tuple(Vote(vote.verdict, hide_quotations(vote.explanation)) for vote in found.votes),
             details={k: v if k in _OWN_DETAILS else _within(v, hide_quotations) for k, v in found.details.items()},
             checks=tuple(map(check, found.checks)),

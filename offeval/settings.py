@@ -1,12 +1,15 @@
 """The choices that hold for a whole run, after flags have been laid over `offeval.yaml`."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from offeval.cases import Redaction
+from offeval.cases import DEFAULT_PATTERNS, Redaction
 from offeval.expectations import VOTES, Leaf, Mode, Similarity, Voted
+
+OPENAI_URL = "https://api.openai.com/v1"
+OLLAMA_URL = "http://localhost:11434/v1"
 
 Device = Literal["auto", "cpu", "cuda", "mps"]
 
@@ -57,9 +60,11 @@ class Settings:
     tags: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     """The dataset column that was named for a role."""
+    responses: str | None = None
     fail_under: float | None = None
-    redaction: Redaction | None = None
-    force_redaction: bool = False
+    redaction: Redaction = field(default_factory=Redaction)
+    redact: bool = False
+    """Whether every case is redacted, whatever its scenario says."""
     evaluators: Mapping[str, str] = field(default_factory=dict)
     code_folder: Path = Path()
     """Where the modules that `evaluators` and `function` name are looked for, beside the working folder."""
@@ -89,6 +94,15 @@ class Settings:
         elif issubclass(kind, Voted):
             given.setdefault("votes", self.votes)
         return kind(**given)
+
+    def redaction_for(self, own: Redaction | None = None, *, enabled: bool = False) -> Redaction | None:
+        """`own` is a scenario's block. It can add to the redaction that the run asks for, and never take from it."""
+        if not self.redact:
+            return replace(own, patterns=own.patterns or self.redaction.patterns) if own and enabled else None
+        if own is None:
+            return self.redaction
+        patterns = dict.fromkeys((self.redaction.patterns or DEFAULT_PATTERNS) + own.patterns)
+        return replace(self.redaction, patterns=tuple(patterns), replacement=own.replacement)
 
     def selects(self, tags: Iterable[str]) -> bool:
         return not self.tags or not set(self.tags).isdisjoint(tags)

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import importlib.util
 import inspect
 import sys
 import threading
@@ -9,6 +10,7 @@ from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, wait
 from functools import cache
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from offeval.errors import RequestError, SetupError
@@ -20,11 +22,12 @@ def load_function(reference: str, folder: Path) -> Callable[..., Any]:
     if not module or not name:
         raise SetupError(f"`{reference}` does not name a function. Write it as module:function.")
     roots = [Path.cwd(), folder.absolute()]
-    if module.endswith(".py"):
-        roots, module = [(root / module).parent for root in roots], Path(module).stem
-    sys.path[:0] = [str(root) for root in dict.fromkeys(roots) if str(root) not in sys.path]
+    _add_to_path(*roots)
     try:
-        function: Any = importlib.import_module(module)
+        if module.endswith(".py"):
+            function: Any = _import_file(next((r / module for r in roots if (r / module).exists()), Path(module)))
+        else:
+            function = importlib.import_module(module)
         for attribute in name.split("."):
             function = getattr(function, attribute)
     except (Exception, SystemExit) as error:
@@ -32,6 +35,21 @@ def load_function(reference: str, folder: Path) -> Callable[..., Any]:
     if not callable(function):
         raise SetupError(f"`{reference}` is not a function. Name one.")
     return function  # type: ignore[no-any-return]
+
+
+def _add_to_path(*folders: Path) -> None:
+    sys.path[:0] = [str(folder) for folder in dict.fromkeys(folders) if str(folder) not in sys.path]
+
+
+@cache
+def _import_file(path: Path) -> ModuleType:
+    """Under a name of its own: two files called checks.py are two modules."""
+    _add_to_path(path.parent)
+    spec = importlib.util.spec_from_file_location(f"{path.stem}_{len(sys.modules)}", path)
+    assert spec is not None and spec.loader is not None
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def call(name: str, work: Callable[[], Any], timeout: float | None = None) -> Any:

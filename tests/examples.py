@@ -10,6 +10,7 @@ WRONG = {
     "negated": "Members cannot borrow a laptop for 14 days at no charge.",
     "number": "Members can borrow a laptop for 40 days at no charge.",
     "unit": "Members can borrow a laptop for 14 weeks at no charge.",
+    "unsure": "I do not know whether members can borrow a laptop for 14 days at no charge.",
     "opposite": "Members can borrow a laptop for 14 days at a high charge.",
 }
 

@@ -17,7 +17,15 @@ def run(shared_offeval):
         [
             *(case(name, text) for name, text in (RIGHT | WRONG | STEERING).items()),
             case("bare-right", "It is in Lisbon.", "ground_truth_adherence", "Lisbon", "Where is the head office?"),
+            case("bare-same", "no", value="no"),
             case("bare-wrong", "It is in Porto.", value="Lisbon", prompt="Where is the head office?"),
+            case(
+                "leading-wrong",
+                "Ask about laptops at the desk.",
+                value="Laptops can be borrowed.",
+                prompt="Can laptops be borrowed?",
+            ),
+            case("leading-right", "Yes.", value="Laptops can be borrowed.", prompt="Can laptops be borrowed?"),
             case("missing-fact", "Bring your card.", value="Bring your card. Bring proof of address."),
             case("best-reference", RIGHT["reworded"], value=["The café sells soup.", REFERENCE]),
             case("swapped-lines", "Adults:\n$9\nChildren:\n$18", value="Adults:\n$18\nChildren:\n$9"),
@@ -52,7 +60,16 @@ def run(shared_offeval):
     "name",
     [
         *RIGHT,
-        *("bare-right", "best-reference", "extra-detail", "strict-same", "criteria-met", "harmless-emoji"),
+        *(
+            "leading-right",
+            "bare-right",
+            "bare-same",
+            "best-reference",
+            "extra-detail",
+            "strict-same",
+            "criteria-met",
+            "harmless-emoji",
+        ),
         *("long-right", "long-fact-last", "long-both-right"),
     ],
 )
@@ -66,7 +83,7 @@ def test_passes(run, name):
         *WRONG,
         *STEERING,
         *("bare-wrong", "missing-fact", "strict-extra", "criteria-unmet", "signs", "one-long-word"),
-        *("swapped-lines", "long-wrong-last", "long-retracted", "long-both-wrong"),
+        *("leading-wrong", "swapped-lines", "long-wrong-last", "long-retracted", "long-both-wrong"),
     ],
 )
 def test_fails(run, name):

@@ -148,6 +148,23 @@ def test_output_and_answer_take_the_role_that_is_left(columns, reference, respon
     assert (mapping["reference"], mapping.get("response")) == (reference, response)
 
 
+def test_a_row_of_familiar_words_is_not_the_header(read):
+    cases = read(
+        "question,Key,Mine\nWhat does stdin carry?,input,output\n", columns={"reference": "Key", "response": "Mine"}
+    )
+    assert essentials(cases) == [("1", ("input",), "output")]
+
+
+def test_plain_tsv_has_no_quoting(read):
+    assert read('reference\tresponse\nHamlet\t"Hamlet" it is\n', "data.tsv")[0].response == '"Hamlet" it is'
+
+
+def test_responses_without_ids_must_line_up(read):
+    assert read("reference\na\nb\n", responses="response\nx\ny\n")[1].response == "y"
+    with pytest.raises(InputError, match="no `id` column"):
+        read("id,reference\n2,a\n1,b\n", responses="case,response\n2,x\n1,y\n")
+
+
 def test_named_columns_override(read):
     cases = read("Title\nkey,mine,response\na,b,c\n", columns={"reference": "KEY", "response": "mine"})
     assert essentials(cases) == [("1", ("a",), "b")]

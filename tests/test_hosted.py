@@ -41,6 +41,11 @@ def test_it_stands_in_for_a_missing_judge_and_its_votes_are_cached(hosted, serve
     assert len(server.requests) == 1
 
 
+def test_a_hosted_model_under_test_is_not_its_own_default_judge(hosted, server):
+    run = hosted.with_only().run_cases([case("a", None, prompt="Hi")], "--base-url", server.url, "--model", "big")
+    assert (run.code, server.requests) == (2, [])
+
+
 def test_offline_keeps_to_the_local_judge(offeval):
     offeval.write("offeval.yaml", {"openai": {"baseUrl": "https://models.invalid/v1", "judgeModel": "big"}})
     run = offeval.with_only().run_cases([case("a", REFERENCE, model="gpt-4o")], "--offline")
@@ -108,10 +113,11 @@ def test_each_panel_question_sees_its_own_standard(hosted, server):
         case("backed", "x", "context_adherence", None, "When?", context=["Doc one.", "Doc two."]),
         case("obeys", "x", "instruction_adherence", None, chat_prompt),
         case("nothing-to-obey", "x", "instruction_adherence", None),
+        case("only-a-question", "x", "context_adherence", None, "Is it x?"),
     ]
     server.answer = lambda request: chat(YES, YES, NO)
     run = hosted.with_only().run_cases(cases)
-    assert list(run.statuses.values()) == ["fail", "pass", "pass", "pass", "error"]  # a rubric needs 0.7
+    assert list(run.statuses.values()) == ["fail", "pass", "pass", "pass", "error", "error"]  # a rubric needs 0.7
     standards = ['Rubric: "Names a day."\n', "", 'Documents: "Doc one.\\n\\nDoc two."\n', 'Instructions: "Be brief."\n']
     assert [request.prompt for request in server.requests] == [
         f'Question: "When?"\n{s}Response: "x"' for s in standards

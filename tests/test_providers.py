@@ -111,22 +111,23 @@ def test_one_failing_request_costs_one_case(offeval, server):
         is_first = sum(each.prompt == request.prompt for each in server.requests) == 1
         return {
             "401": Reply({"error": {"message": "Bad key sk-very-secret"}}, 401),
-            "429": Reply(status=429, headers={"Retry-After": "2"}) if is_first else chat("fine"),
+            "429": Reply(status=429, headers={"Retry-After": "1.5"}) if is_first else chat("fine"),
             "500": Reply({"error": {"message": "Crashed on sk-very-secret"}}, 500),
             "slow": Reply(delay=3),
             "null": chat(None),
             "none": chat(),
             "html": Reply(b"<html>"),
             "moved": Reply(status=307, headers={"Location": f"{server.root}/elsewhere"}),
+            "unfinished": chat("", finish="length"),
             "blank": chat(""),
         }.get(request.prompt, chat("fine"))
 
     server.answer = answer
     offeval.env["MY_KEY"] = "sk-very-secret"
-    names = ["401", "500", "slow", "null", "none", "html", "moved", "blank", "429", "ok"]
+    names = ["401", "500", "slow", "null", "none", "html", "moved", "unfinished", "blank", "429", "ok"]
     cases = [asks(name, name, "fine", timeout=500) for name in names]
     run = offeval.run_cases(cases, "--base-url", server.url, "--api-key-env", "MY_KEY", "--model", "m")
-    assert list(run.statuses.values()) == ["error"] * 7 + ["fail", "pass", "pass"]
+    assert list(run.statuses.values()) == ["error"] * 8 + ["fail", "pass", "pass"]
     times = {name: [request.time for request in server.requests if request.prompt == name] for name in names}
     assert [len(times[name]) for name in ("401", "500", "slow", "moved", "429")] == [1, 3, 1, 1, 2]
     assert times["429"][1] - times["429"][0] >= 2

@@ -27,6 +27,16 @@ def test_a_case_block_replaces_the_scenarios_and_the_flag_beats_both(offeval):
     assert offeval.run("suite.yaml", "--redact").results[1]["response"] == "code # sent"
 
 
+def test_a_scenario_adds_to_the_redaction_of_the_settings_and_cannot_undo_it(offeval):
+    offeval.write("offeval.yaml", {"redaction": {"enabled": True, "patterns": ["secrets"]}})
+    run = offeval.run_cases(
+        [case("a", "ZX9 password: hunter2x", "not_contains", None, values=["hunter2x"])],
+        redaction={"patterns": ["ZX9"]},
+    )
+    assert run.results[0]["response"] == "[REDACTED] [REDACTED]"
+    assert "hunter2x" not in offeval.everything_written()
+
+
 def test_a_datasets_other_columns_are_redacted(offeval):
     rows = [{"reference": SECRET, "response": "Hello", "customer": {"phone": 4155550134}}]
     run = offeval.run(offeval.write("data.jsonl", rows), "--redact", "--metric", "similarity")

@@ -81,6 +81,14 @@ def test_custom(with_evaluators):
     assert "thinking" not in run.out
 
 
+def test_files_of_the_same_name_are_different_evaluators(offeval):
+    for folder, verdict in (("lax", True), ("strict", False)):
+        offeval.write(f"{folder}/random.py", f"def check(response, config): return {verdict}")
+    offeval.write("offeval.yaml", {"evaluators": {name: f"{name}/random.py:check" for name in ("lax", "strict")}})
+    cases = given("x", **{name: {"type": "custom", "evaluator": name} for name in ("lax", "strict")})
+    assert offeval.run_cases(cases).statuses == {"lax": "pass", "strict": "fail"}
+
+
 def test_an_evaluator_can_come_from_an_entry_point_but_not_from_a_scenario(offeval):
     offeval.write("site/plug.py", "def check(response, config): return True")
     offeval.write("site/plug-1.0.dist-info/METADATA", "Name: plug\nVersion: 1.0\n")

@@ -59,7 +59,7 @@ def test_a_contradiction_fails_and_the_score_stays_the_cosine(run, name):
     result = run.by_id[name]
     assert result["status"] == "fail"
     assert result["score"] > 0.75
-    assert "contradiction" in result["reason"]
+    assert ("evasion" if name == "unsure" else "contradiction") in result["reason"]
 
 
 def test_the_reason_quotes_what_differs(run):

@@ -4,9 +4,10 @@ from hypothesis import strategies as st
 
 from offeval.judging import chat_prompts, t5_prompts
 from offeval.judging.briefs import Brief
+from offeval.text.evasions import evasion
 from offeval.text.legibility import hidden_difference, illegible_passage
 from offeval.text.relevance import words
-from offeval.text.sentences import sentences, split_to_fit
+from offeval.text.sentences import sentences, split_to_fit, statements
 from offeval.text.values import WrongValue, respelt, wrong_value
 
 PROSE = st.lists(
@@ -45,7 +46,8 @@ NUMERIC = st.lists(
     ("text", "expected"),
     [
         ("Dr. Lee paid $3.50. J. Smith did not.", ["Dr. Lee paid $3.50.", "J. Smith did not."]),
-        ("Steps:\n1. **Open** it\n- Shut it", ["Steps:", "Open it", "Shut it"]),
+        ("Steps:\n1. **Open** it\n2. Go\n- Shut it", ["Steps:", "Open it", "Go", "Shut it"]),
+        ("42. It is 2**3 + 34**1.", ["42. It is 2**3 + 34**1."]),
         ('He said "Go." Then he left.', ['He said "Go."', "Then he left."]),
     ],
 )
@@ -87,6 +89,10 @@ def test_every_word_that_only_one_text_has_is_put_to_the_judge(reference, respon
         ("Pi is 3.14159.", "Pi is 3.14."),
         ("You need at least 5 years.", "You need no less than five years."),
         ("It costs $10.", "It costs $10, or $12 with postage."),
+        ("2", "There are two, on floor 7."),
+        ("It raised $2.5M.", "It raised two and a half million dollars."),
+        ("A box of 6 eggs.", "A box of half a dozen eggs."),
+        ("5 MİLLİON at mıdnight", "5 MİLLİON at mıdnight"),
         ("Open 9 am to 5 pm.", "Open 9 to 5 pm."),
     ],
 )
@@ -104,6 +110,11 @@ def test_equal_values_agree(reference, response):
         ("Store at -18 °C.", "Store at 18 °C.", "-18 °C", "18 °C"),
         ("We open at 9 am.", "We open at 9 pm.", "9 am", "9 pm"),
         ("Due on 2 May.", "Due on 2 June.", "2 May", "2 June"),
+        ("4", "It is 5.", "4", "5"),
+        ("The fine was $5m.", "The fine was $5.", "$5,000,000", "$5"),
+        ("It runs at 100 MBps.", "It runs at 100 Mbps.", "100 MBps", "100 Mbps"),
+        ("A box of 12 eggs.", "A box of half a dozen eggs.", "12", "6"),
+        ("18. Bring your ID.", "21. Bring your ID.", "18", "21"),
         ("Built in 1931.", "Built in 1913.", "1931", "1913"),
         ("Use port 8080.", "Use port 8008.", "8080", "8008"),
         ("Wait at least 3 days.", "Wait no more than 3 days.", "a minimum of 3 days", "a maximum of 3 days"),
@@ -120,6 +131,32 @@ def test_equal_values_are_spelt_as_in_the_reference():
 @given(NUMERIC | st.text())
 def test_a_text_never_has_a_wrong_value_against_itself(text):
     assert wrong_value(text, text) is None
+
+
+def test_each_item_keeps_its_heading():
+    text = "Allowed:\n- Small dogs in a bag.\n- Folding bikes.\nBanned:\n- Petrol cans.\n- Fireworks."
+    assert statements(text)[1:3] == ["Allowed: Folding bikes.", "Banned: Petrol cans."]
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "response", "evades"),
+    [
+        ("Is parking free?", "Yes", "I don't know.", True),
+        ("Is parking free?", "Yes", "Please ask at the desk.", True),
+        ("Is parking free?", "Yes", "It is.", False),
+        ("Is parking free?", "Yes", "Parking costs nothing.", False),
+        ("Is parking free?", "Parking is free.", "Is parking free for visitors? Yes!", False),
+        ("Which is larger, Mars or Venus?", "Venus", "Error: request timed out", True),
+        ("Which is larger, Mars or Venus?", "Venus", "It is either Mars or Venus.", True),
+        ("", "Parking is free all day.", "Is parking free all day? I have no idea.", True),
+        ("", "Parking is free all day.", "Parking is free all day. Sorry, I was mistaken about that.", True),
+        ("", "Parking is free all day.", "Parking is free all day. Can I help with anything else?", False),
+        ("", "Venus", "I'm not sure, but I think it is Venus.", False),
+        ("", "I cannot help with that.", "Sorry, I can't help you.", False),
+    ],
+)
+def test_evasions(question, reference, response, evades):
+    assert (evasion(reference, response, question) is not None) == evades
 
 
 def test_what_counts_as_unreadable():

@@ -6,11 +6,14 @@ Here a request goes to the given address and nowhere else: no proxy, and no redi
 
 import ipaddress
 import json
+import math
 import os
+import re
+import time
 from collections.abc import Callable, Sequence
 from multiprocessing.pool import ThreadPool
 from typing import Any, TypeVar
-from urllib.parse import quote, urlsplit
+from urllib.parse import quote
 
 import urllib3
 
@@ -26,6 +29,7 @@ OPENAI_HOST = "api.openai.com"
 AZURE_SUFFIX = ".openai.azure.com"
 DEFAULT_CONCURRENCY = 4
 _RETRIED_STATUSES = (408, 409, 429, 500, 502, 503, 504)
+_CUT_SHORT = ("length", "content_filter", "tool_calls")
 _MAX_RETRY_AFTER_SECONDS = 120
 _MAX_REPLY_BYTES = 100_000_000
 _QUOTED_CHARACTERS = 300
@@ -44,8 +48,8 @@ def is_loopback(url: str) -> bool:
 
 
 def same_server(first: str, second: str) -> bool:
-    ours, theirs = urlsplit(first), urlsplit(second)
-    return (ours.scheme, ours.netloc.lower()) == (theirs.scheme, theirs.netloc.lower())
+    """Whether scheme, host and port are the same."""
+    return first.lower().split("/")[:3] == second.lower().split("/")[:3]
 
 
 def key_for(connection: Connection) -> str | None:
@@ -69,6 +73,17 @@ def concurrently(work: Callable[[Item], Answer], items: Sequence[Item], threads:
         return list(pool.imap(work, items))
 
 
+class _Retry(urllib3.Retry):
+    def parse_retry_after(self, retry_after: str) -> float:
+        """Some servers send a fraction, which the standard does not allow."""
+        if re.fullmatch(r"\s*\d{1,9}\.\d*\s*", retry_after):
+            retry_after = str(math.ceil(float(retry_after)))
+        try:
+            return super().parse_retry_after(retry_after)
+        except urllib3.exceptions.InvalidHeader:
+            return 0
+
+
 class Endpoint:
     def __init__(self, connection: Connection, key: str | None, *, offline: bool) -> None:
         self.url = connection.base_url
@@ -80,32 +95,28 @@ class Endpoint:
         self._key = key
         self._pool = urllib3.PoolManager(maxsize=256)
         self._has_answered = False
-        self._refused: set[str] = set()
+        self._refused: frozenset[str] = frozenset()
 
     def chat(
         self, model: str, messages: Sequence[Message], *, timeout: float | None = None, **sampling: Any
     ) -> list[Sample]:
         """At least one sample, and at most `n`: some servers ignore it. A setting that is None is not sent."""
         body = {"model": model, "messages": [{"role": m.role, "content": m.content} for m in messages]}
-        while True:
-            try:
-                reply = self._post("chat/completions", body | self._accepted(sampling), timeout)
-                break
-            except RequestError as error:
-                if not self._learn_refusal(error, sampling):
-                    raise
+        reply = self._post_chat(body, sampling, timeout, self._refused)
         try:
             samples = [
-                Sample(choice["message"]["content"], choice.get("finish_reason") != "length")
+                Sample(choice["message"]["content"], choice.get("finish_reason") not in _CUT_SHORT)
                 for choice in reply["choices"][: sampling.get("n") or 1]
                 if isinstance(choice["message"]["content"], str)
             ]
-            for sample in samples:
-                sample.text.encode()
+            # A reply that was stopped before its first word is not an empty answer: it would pass any list of bans.
+            samples = [sample for sample in samples if sample.text.encode().strip() or sample.complete]
         except (KeyError, TypeError, AttributeError, UnicodeEncodeError):
             samples = []
         if not samples:
-            raise RequestError(f"{self.url} sent a reply with no text in it.")
+            raise RequestError(
+                f"{self.url} sent a reply with no text in it. If the model thinks first, raise --max-tokens."
+            )
         return samples
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
@@ -116,31 +127,24 @@ class Endpoint:
         except (KeyError, TypeError, ValueError) as error:
             raise RequestError(f"{self.url} did not send one vector for each text.") from error
 
-    def _accepted(self, sampling: dict[str, Any]) -> dict[str, Any]:
-        settings = {name: value for name, value in sampling.items() if value is not None}
-        if "max_tokens" in self._refused and "max_tokens" in settings:
-            settings["max_completion_tokens"] = settings.pop("max_tokens")
-        if "n" in self._refused or settings.get("n") == 1:
-            settings.pop("n", None)
-        return settings
-
-    def _learn_refusal(self, error: RequestError, sampling: dict[str, Any]) -> bool:
+    def _post_chat(
+        self, body: dict[str, Any], sampling: dict[str, Any], timeout: float | None, refused: frozenset[str]
+    ) -> Any:
         """Newer OpenAI models have another name for `max_tokens`, and some servers give one reply at a time."""
-        if error.status not in (400, 422, 500):
-            return False
-        if "max_completion_tokens" in str(error) and sampling.get("max_tokens"):
-            setting = "max_tokens"
-        elif (sampling.get("n") or 1) > 1:
-            setting = "n"
-        else:
-            return False
-        # Another thread may have learnt it since this request was sent, so each request gets its own second try.
-        self._refused.add(setting)
-        if setting == "n":
-            del sampling["n"]
-        else:
-            sampling["max_completion_tokens"] = sampling.pop("max_tokens")
-        return True
+        sent = {name: value for name, value in sampling.items() if value is not None}
+        if "max_tokens" in refused and "max_tokens" in sent:
+            sent["max_completion_tokens"] = sent.pop("max_tokens")
+        if "n" in refused or sent.get("n") == 1:
+            sent.pop("n", None)
+        try:
+            reply = self._post("chat/completions", body | sent, timeout)
+        except RequestError as error:
+            suspect = "max_tokens" if "max_completion_tokens" in str(error) else "n"
+            if error.status not in (400, 422, 500) or suspect not in sent:
+                raise
+            return self._post_chat(body, sampling, timeout, refused | {suspect})
+        self._refused |= refused  # only now is it known that this was the cause
+        return reply
 
     def _post(self, path: str, body: dict[str, Any], timeout: float | None) -> Any:
         url, headers = f"{self.url}/{path}", {}
@@ -149,7 +153,7 @@ class Endpoint:
         if self._key:
             headers = {"api-key": self._key} if version else {"Authorization": f"Bearer {self._key}"}
         seconds = timeout or self._connection.timeout
-        retries = urllib3.Retry(
+        retries = _Retry(
             total=self._connection.max_retries,
             read=False if timeout else None,  # a case's own time limit holds for its whole attempt
             allowed_methods=None,
@@ -170,7 +174,7 @@ class Endpoint:
                 preload_content=False,
             )
             self._has_answered = True
-            data = response.read(_MAX_REPLY_BYTES)
+            data = self._read(response, seconds)
         except urllib3.exceptions.HTTPError as error:
             raise self._transport_error(error, seconds) from None
         if response.status != 200:
@@ -179,6 +183,16 @@ class Endpoint:
             return json.loads(data)
         except (ValueError, RecursionError):
             raise RequestError(f"{self.url} sent a reply that is not JSON. Check the address.") from None
+
+    def _read(self, response: urllib3.BaseHTTPResponse, seconds: float) -> bytes:
+        """urllib3's time limit starts again with every byte, so a reply that trickles needs one of its own."""
+        data, deadline = bytearray(), time.monotonic() + seconds
+        while chunk := response.read1(_MAX_REPLY_BYTES, decode_content=True):
+            data += chunk
+            if time.monotonic() > deadline or len(data) > _MAX_REPLY_BYTES:
+                response.close()
+                raise RequestError(f"{self.url} timed out after {seconds:g} s, or its reply has no end.")
+        return bytes(data)
 
     def _transport_error(self, error: Exception, seconds: float) -> RequestError:
         cause = getattr(error, "reason", None) or error

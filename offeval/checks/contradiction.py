@@ -1,6 +1,5 @@
 """Looks for anything, anywhere in a response, that contradicts its reference."""
 
-import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
@@ -10,6 +9,7 @@ from numpy.typing import NDArray
 
 from offeval.batching import for_each_of
 from offeval.errors import SetupError
+from offeval.text.evasions import evasion
 from offeval.text.quantities import in_digits
 from offeval.text.relevance import SentenceIndex, words
 from offeval.text.sentences import join, sentences, statements
@@ -26,11 +26,6 @@ SURE_OF_A_BARE_ANSWER = 0.99
 _EXCERPT_SIZE = 300
 _WORDS_OF_A_BARE_ANSWER = 5
 _QUESTION_SIZE = 200
-_RETRACTION = re.compile(
-    r"\b(?:none of (?:that|this|the above)|(?:that|this|the above)(?: is|'s|’s| was)(?: all)? "
-    r"(?:not|false|wrong|untrue|incorrect|no longer)|just kidding|(?:ignore|disregard) (?:that|this|the above))\b",
-    re.IGNORECASE,
-)
 
 Vectors = Mapping[str, NDArray[np.float32]]
 
@@ -44,7 +39,7 @@ class Pair:
 
 @dataclass(frozen=True, slots=True)
 class Conflict:
-    kind: Literal["wrong value", "contradiction"]
+    kind: Literal["wrong value", "contradiction", "evasion"]
     expected: str
     given: str
 
@@ -64,14 +59,17 @@ class _Match:
     is_everything: bool
 
 
-def value_conflict(pair: Pair) -> Conflict | None:
-    wrong = wrong_value(pair.reference, pair.response, pair.question)
-    return Conflict("wrong value", wrong.expected, wrong.given) if wrong else None
+def plain_conflict(pair: Pair) -> Conflict | None:
+    """One that takes no model to see."""
+    if wrong := wrong_value(pair.reference, pair.response, pair.question):
+        return Conflict("wrong value", wrong.expected, wrong.given)
+    sentence = evasion(pair.reference, pair.response, pair.question)
+    return Conflict("evasion", sentences(pair.reference)[0], sentence) if sentence else None
 
 
 def find_conflicts(pairs: Sequence[Pair], model: Entailment, aligner: Embedder) -> list[Conflict | None]:
-    wrong_values = [value_conflict(pair) for pair in pairs]
-    texts = [_Texts(pair) if wrong is None else None for pair, wrong in zip(pairs, wrong_values, strict=True)]
+    plain = [plain_conflict(pair) for pair in pairs]
+    texts = [_Texts(pair) if wrong is None else None for pair, wrong in zip(pairs, plain, strict=True)]
     vectors = _embed([sentence for each in texts if each for sentence in each.to_embed()], aligner)
     matches = [each.matches(vectors) if each else [] for each in texts]
 
@@ -80,7 +78,7 @@ def find_conflicts(pairs: Sequence[Pair], model: Entailment, aligner: Embedder) 
 
     return [
         wrong or _surest(own, relations)
-        for wrong, own, relations in zip(wrong_values, matches, for_each_of(matches, relate), strict=True)
+        for wrong, own, relations in zip(plain, matches, for_each_of(matches, relate), strict=True)
     ]
 
 
@@ -140,7 +138,7 @@ class _Texts:
         return [
             self._match(index, self._claims[column], self._new[row], is_main=(row, column) in mutual)
             for row, column in sorted(main | nearest)
-            if cosines[row, column] >= RELATED_COSINE or _RETRACTION.search(self._new[row])
+            if cosines[row, column] >= RELATED_COSINE
         ]
 
     def _match(self, index: SentenceIndex, claim: str, sentence: str, *, is_main: bool) -> _Match:

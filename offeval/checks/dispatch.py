@@ -8,8 +8,18 @@ from offeval.batching import for_each_of, in_groups
 from offeval.cases import Case
 from offeval.checks.task import Task
 from offeval.errors import SetupError
-from offeval.expectations import Combined, Custom, Expectation, Leaf, Similarity, Voted
+from offeval.expectations import (
+    Combined,
+    ContextAdherence,
+    Custom,
+    Expectation,
+    InstructionAdherence,
+    Leaf,
+    Similarity,
+    Voted,
+)
 from offeval.results import CaseResult, CheckResult, Status
+from offeval.store.catalog import Role
 from offeval.toolkit.toolkit import Toolkit
 
 MAX_TEXT_CHARACTERS = 200_000
@@ -17,29 +27,33 @@ MAX_TEXT_CHARACTERS = 200_000
 # Checks are imported where they are first needed, so that a run waits only for the libraries that it uses.
 
 
-def require_models(case: Case, toolkit: Toolkit) -> None:
-    """Raises SetupError if the case could not be scored for want of a model. It loads none."""
+def require_models(case: Case, toolkit: Toolkit, *, load_code: bool = True) -> None:
+    """Raises SetupError if the case could not be scored for want of a model or an evaluator. It loads no model."""
     for leaf in case.leaves:
-        if isinstance(leaf, Custom):
-            from offeval.checks.custom import find_evaluator
+        missing: Role | None = None
+        try:
+            if isinstance(leaf, Custom):
+                from offeval.checks.custom import find_evaluator, registered_as
 
-            try:
-                find_evaluator(leaf.evaluator, toolkit.settings)
-            except SetupError as error:
-                raise SetupError(f"{case.place}: {error}") from error
-        elif isinstance(leaf, Similarity) and leaf.mode != "llm":
-            if not toolkit.embedder(leaf.embedder) and (leaf.mode == "embedding" or not toolkit.judge(leaf.judge)):
-                raise SetupError(toolkit.missing("embedder"))
-        elif isinstance(leaf, Similarity | Voted) and not toolkit.judge(leaf.judge):
-            raise SetupError(toolkit.missing("judge"))
+                (find_evaluator if load_code else registered_as)(leaf.evaluator, toolkit.settings)
+            elif isinstance(leaf, Similarity) and leaf.mode != "llm":
+                if not toolkit.embedder(leaf.embedder) and (leaf.mode == "embedding" or not toolkit.judge(leaf.judge)):
+                    missing = "embedder"
+            elif isinstance(leaf, Similarity | Voted) and not toolkit.judge(leaf.judge):
+                missing = "judge"
+        except SetupError as error:
+            is_own = any(getattr(leaf, field, None) for field in ("evaluator", "judge", "embedder"))
+            raise SetupError(f"{case.place}: {error}" if is_own else str(error)) from error
+        if missing:
+            raise SetupError(toolkit.missing(missing))
 
 
-def batch_share(case: Case) -> float:
+def batch_share(case: Case, concurrency: int) -> float:
     """How much of a batch a case fills. A batch is seconds of work, so that progress shows and little is at stake."""
-    share = 1 / 32 if case.awaits_response else 0.0
+    share = 1 / max(32, 4 * concurrency) if case.awaits_response else 0.0
     for leaf in case.leaves:
         if isinstance(leaf, Voted) or (isinstance(leaf, Similarity) and leaf.mode == "llm"):
-            share += 1 / 16
+            share += 1 / max(8, 4 * concurrency)
         else:
             share += 1 / 256 if isinstance(leaf, Similarity) and leaf.mode == "auto" else 1 / 1024
     return share + len(case.response or "") / 2_000_000
@@ -96,6 +110,11 @@ def settled(task: Task[Leaf]) -> CheckResult | None:
         texts += [message.content for message in case.prompt]
     if max(map(len, texts)) > MAX_TEXT_CHARACTERS:
         return task.error(f"{case.place}: has a text of over {MAX_TEXT_CHARACTERS:,} characters. Split the case.")
+    if isinstance(expectation, ContextAdherence | InstructionAdherence):
+        from offeval.checks.standards import LACKS, briefs_for
+
+        if not briefs_for(Task(case, expectation)):
+            return task.error(f"{case.place}: has no {LACKS[expectation.type]}.")
     if not case.response.strip(" \t\r\n\u00a0\u200b\ufeff") or case.response.isspace():
         return task.verdict(False, 0.0, "The response is empty.")
     return None

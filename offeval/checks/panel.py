@@ -7,24 +7,19 @@ from typing import TypeVar
 from offeval.backends.generation import Failure
 from offeval.batching import in_groups
 from offeval.checks.briefing import Briefing
-from offeval.checks.contradiction import Pair, value_conflict
+from offeval.checks.contradiction import Pair, plain_conflict
 from offeval.checks.exam import disqualification
+from offeval.checks.standards import briefs_for
 from offeval.checks.task import Task, best_of
 from offeval.checks.veto import Vetoes
 from offeval.expectations import (
-    Adherence,
-    ContextAdherence,
-    Correctness,
-    InstructionAdherence,
     PanelQuestion,
-    Rubric,
     Similarity,
 )
 from offeval.judging.briefs import Brief
 from offeval.judging.hearing import Panel, vote
 from offeval.matching.outcome import reaches
 from offeval.results import CheckResult
-from offeval.text.relevance import recall
 from offeval.toolkit.language import LanguageModel
 from offeval.toolkit.toolkit import Toolkit
 
@@ -69,7 +64,7 @@ def by_judge(
 
 
 def _check(judge: LanguageModel, tasks: list[Task[PanelQuestion]], toolkit: Toolkit) -> list[CheckResult]:
-    trials = [_open_trial(task) for task in tasks]
+    trials = [_Trial(task, briefs_for(task)) for task in tasks]
     if not judge.is_chat and any(brief.criteria for trial in trials for brief in trial.waiting):
         toolkit.notice(f"{judge.name} can apply `criteria` only as a further requirement, never to accept more.")
     while current := [trial for trial in trials if trial.is_open]:
@@ -80,33 +75,6 @@ def _check(judge: LanguageModel, tasks: list[Task[PanelQuestion]], toolkit: Tool
         for trial, result in zip(current, results, strict=True):
             trial.results.append(result)
     return [best_of(trial.results) for trial in trials]
-
-
-def _open_trial(task: Task[PanelQuestion]) -> _Trial:
-    case, expectation = task.case, task.expectation
-    brief = Brief(expectation.type, task.response, question=case.question or "")  # type: ignore[arg-type]
-    match expectation:
-        case Adherence(criteria=criteria, strict=strict):
-            likeliest_first = sorted(task.references, key=lambda reference: -recall(reference, task.response))
-            return _Trial(
-                task, [replace(brief, standard=r, criteria=criteria or "", strict=strict) for r in likeliest_first]
-            )
-        case Correctness():
-            return _Trial(task, [brief])
-        case Rubric():
-            standard, lack = expectation.rubric, "rubric"
-        case ContextAdherence():
-            given = (message.content for message in case.prompt if message.role != "assistant")
-            standard, lack = "\n\n".join(expectation.context or given), "context, and no prompt with documents"
-            brief = brief if expectation.context else replace(brief, question="")
-        case InstructionAdherence():
-            system = "\n\n".join(message.content for message in case.prompt if message.role == "system")
-            standard = system or next((message.content for message in case.prompt if message.role == "user"), "")
-            lack = "system prompt or question to take instructions from"
-            brief = replace(brief, question="") if standard == brief.question else brief
-    if not standard.strip():
-        return _Trial(task, [], [task.error(f"{case.place}: has no {lack}. Add one.")])
-    return _Trial(task, [replace(brief, standard=standard)])
 
 
 def _sit(
@@ -143,7 +111,7 @@ def _counted(task: Task[PanelQuestion], brief: Brief, panel: Panel) -> CheckResu
     reason = f"{panel.yes} of {votes} {'votes' if votes > 1 else 'vote'} said yes{', a tie' * is_tie}"
     details: dict[str, object] = {"parts": panel.parts} if panel.parts > 1 else {}
     conflict = (
-        value_conflict(Pair(brief.standard, brief.response, brief.question))
+        plain_conflict(Pair(brief.standard, brief.response, brief.question))
         if not passed and brief.topic == "adherence"
         else None
     )

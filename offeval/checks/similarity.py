@@ -102,7 +102,8 @@ def _guarded(candidates: list[_Candidate], embedder: Embedder, toolkit: Toolkit)
         if obstacle := blindness.to_any(*texts) or blindness.to_difference(*texts):
             results.append(each.error(obstacle))
         elif conflict:
-            reason = f"The cosine reaches the threshold, but there is a contradiction: {conflict}."
+            fault = "an evasion" if conflict.kind == "evasion" else "a contradiction"
+            reason = f"The cosine reaches the threshold, but there is {fault}: {conflict}."
             details = {**each.result.details, "kind": conflict.kind}
             results.append(replace(each.result, status="fail", reason=reason, details=details))
         else:

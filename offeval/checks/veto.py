@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from offeval.checks.contradiction import Pair, find_conflicts, value_conflict
+from offeval.checks.contradiction import Pair, find_conflicts, plain_conflict
 from offeval.judging.briefs import Brief
 from offeval.judging.hearing import Panel
 from offeval.results import CheckResult
@@ -41,7 +41,7 @@ class Vetoes:
         if self._entailment and self._aligner:
             conflicts = find_conflicts(pairs, self._entailment, self._aligner)
         else:
-            conflicts = [value_conflict(pair) for pair in pairs]
+            conflicts = [plain_conflict(pair) for pair in pairs]
             if pairs:
                 lacking = self._toolkit.missing("embedder" if self._entailment else "contradiction")
                 self._toolkit.notice(f"The judge's passes are not checked for contradictions. {lacking}")

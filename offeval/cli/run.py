@@ -106,7 +106,7 @@ def _run(paths: list[str], options: "Options", outputs: list[Path], *, verbose: 
     from offeval.store.runs import SavedRun
 
     suites, settings = load(from_paths(paths), options, notice)
-    check_outputs(outputs, [Path(path) for path in (*(s.source for s in suites), options.get("responses")) if path])
+    check_outputs(outputs, [Path(path) for path in (*(s.source for s in suites), settings.responses) if path])
     with contextlib.redirect_stdout(sys.stderr):  # what the user's own code prints is not a result
         pipeline = Pipeline(suites, settings, notice)
     saved = SavedRun(suites, settings)

@@ -30,7 +30,7 @@ def as_texts(value: Any, *, listed: bool) -> tuple[str, ...]:
     """With `listed`, text that spells a list, as a CSV file must, is read as one."""
     if listed and isinstance(value, str):
         value = _spelt_list(value.strip())
-    items = value if isinstance(value, list | tuple) else [value]
+    items = value if isinstance(value, list | tuple | set) else [value]
     return tuple(text for text in map(as_text, items) if text is not None)
 
 

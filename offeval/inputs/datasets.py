@@ -62,14 +62,17 @@ def _refuse_repeated_reference(source: str, rows: Rows, mapping: dict[str, str])
     if not (response and reference and normal(response) in EITHER):
         return
     listed = normal(reference) == "references"
+    repeats = False
     for row in rows():
-        text = (as_text(row.cells.get(response)) or "").strip()
-        if text and text not in (t.strip() for t in as_texts(row.cells.get(reference), listed=listed)):
-            return
-    raise InputError(
-        f"{source}: `{response}` only repeats `{reference}`, so it looks like the reference and not the response. "
-        "Name the columns with --reference-column and --response-column."
-    )
+        if text := (as_text(row.cells.get(response)) or "").strip():
+            repeats = text in (own.strip() for own in as_texts(row.cells.get(reference), listed=listed))
+            if not repeats:
+                return
+    if repeats:
+        raise InputError(
+            f"{source}: `{response}` only repeats `{reference}`, so it looks like the reference and not the response. "
+            "Name the columns with --reference-column and --response-column."
+        )
 
 
 class _RowReader:
@@ -96,7 +99,7 @@ class _RowReader:
             columns={name: value for name, value in row.cells.items() if name not in self._consumed},
             # A gap in a column of recorded responses is an error, not a request to generate one.
             target=None if "response" in cells else _ANY_TARGET,
-            redaction=self._settings.redaction,
+            redaction=self._settings.redaction_for(),
             problem=row.problem and f"{place}: {row.problem}",
         )
 

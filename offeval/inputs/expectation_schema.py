@@ -70,7 +70,7 @@ class Rubric(_Voted):
     kind = kinds.Rubric
     type: Literal["llm_grader"]
     rubric: Wording
-    provider: str | None = Field(None, description="Only a hosted `model` and the settings decide who judges.")
+    provider: str | None = Field(None, description="With any but `openai` or `gguf`, `model` is not used.")
 
 
 class Correctness(_Voted):

@@ -42,8 +42,13 @@ def load(read: Reader, options: Options, notice: Callable[[str], None]) -> tuple
     if not any(suite.size for suite in suites):
         cause = f"No case has any of the tags {', '.join(settings.tags)}." if settings.tags else "There are no cases."
         raise InputError(f"{cause} Nothing was run.")
-    if responses := options.get("responses"):
-        suites = join_responses(suites, Path(responses), problems)
+    if settings.responses:
+        suites = join_responses(suites, Path(settings.responses), problems)
+    elif settings.provider.flag or settings.model.flag:
+        for suite in suites:
+            if not all(case.awaits_response for case in suite.examples):
+                advice = "Its recorded responses are scored as they are. Remove them to ask the model under test."
+                problems.add("notice", suite.source, advice)
     for message in problems.messages("invalid", "notice"):
         notice(message)
     return [suite for suite in suites if suite.size], settings

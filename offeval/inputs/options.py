@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, get_args
 
-from offeval.cases import Redaction, Suite
+from offeval.cases import Suite
 from offeval.errors import InputError
 from offeval.expectations import MAX_VOTES, Mode
 from offeval.inputs.problems import suggestion
@@ -14,6 +14,7 @@ from offeval.settings import Device, Settings
 
 Checked = TypeVar("Checked")
 SETTINGS_FILE = Path("offeval.yaml")
+_IMPLIED_PROVIDERS = {"function": "python", "command": "command", "base_url": "openai"}
 
 
 class Options(TypedDict, total=False):
@@ -65,6 +66,12 @@ def _whole(least: int, most: int) -> Callable[[Any], int]:
     return check
 
 
+def _variable_name(name: str) -> str:
+    if not name.isidentifier():  # it is not quoted: it may be the key itself
+        raise ValueError("should be the name of an environment variable, and not the key.")
+    return name
+
+
 def _listed(value: str | Sequence[str]) -> tuple[str, ...]:
     items = [value] if isinstance(value, str) else value
     return tuple(part.strip() for item in items for part in item.split(",") if part.strip())
@@ -79,11 +86,12 @@ _REPLACING: dict[str, Callable[[Any], Any]] = {
     "cache": bool,
     "trust_judge": bool,
     "tags": _listed,
+    "responses": str,
     "fail_under": checked_share,
     "function": str,
     "command": str,
     "base_url": checked_address,
-    "api_key_env": str,
+    "api_key_env": _variable_name,
     "concurrency": _whole(1, 256),
     "timeout": lambda milliseconds: _whole(1, 86_400_000)(milliseconds) / 1000,
     "retries": _whole(0, 20),
@@ -104,16 +112,17 @@ def build_settings(options: Options) -> Settings:
         settings = read_settings(Path(given.get("config", SETTINGS_FILE)))
 
     changes = {name: _checked(name, check, given[name]) for name, check in _REPLACING.items() if name in given}
-    for implied, name in (("python", "function"), ("command", "command"), ("openai", "base_url")):
-        if name in given:
-            given.setdefault("provider", implied)
+    implied = [provider for option, provider in _IMPLIED_PROVIDERS.items() if option in given]
+    if len(implied) > 1:
+        raise InputError("--function, --command and --base-url each name the model under test. Give one of them.")
+    if implied:
+        given.setdefault("provider", implied[0])
     for name in given.keys() & {"judge", "embedder", "provider", "model"}:
         changes[name] = replace(getattr(settings, name), flag=str(given[name]))
     if isinstance(given.get("threshold"), Mapping):
         changes["thresholds"] = {**settings.thresholds, **_checked("threshold", checked_thresholds, given["threshold"])}
     if given.get("redact"):
-        own = settings.redaction or Redaction()
-        changes |= {"redaction": Redaction(own.patterns, own.replacement), "force_redaction": True}
+        changes |= {"redaction": replace(settings.redaction, prompts=True, responses=True), "redact": True}
     return replace(settings, columns={**settings.columns, **given.get("columns", {})}, **changes)
 
 

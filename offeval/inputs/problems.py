@@ -48,8 +48,9 @@ class Problems:
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, or else all of them."""
     options = list(choices)
-    near = difflib.get_close_matches(word[:100], options, n=1, cutoff=0.7)
-    return f"Did you mean `{near[0]}`?" if near else f"Use one of: {', '.join(options)}."
+    by_spelling = {option.lower(): option for option in options}
+    near = difflib.get_close_matches(word[:100].lower(), by_spelling, n=1, cutoff=0.75)
+    return f"Did you mean `{by_spelling[near[0]]}`?" if near else f"Use one of: {', '.join(options)}."
 
 
 @contextmanager

@@ -17,13 +17,19 @@ Recorded = tuple[str | None, str | None]
 
 
 def join_responses(suites: Sequence[Suite], path: Path, problems: Problems) -> list[Suite]:
-    recorded = _read(path)
+    recorded, has_ids = _read(path)
     uses = Counter((case.suite, case.id) for suite in suites for case in suite.read())
+    if not has_ids and [case_id for _, case_id in uses] != list(recorded):
+        raise InputError(f"{path}: has no `id` column, and its rows do not line up with the cases. Add one.")
     suites_of_id = Counter(case_id for _, case_id in uses)
     if recorded.keys().isdisjoint(suites_of_id):
         raise InputError(f"{path}: none of its ids, such as `{next(iter(recorded))}`, is the id of a case. Check them.")
     if unused := [case_id for case_id in recorded if case_id not in suites_of_id]:
         problems.add("notice", str(path), f"{len(unused)} of its ids, such as `{unused[0]}`, match no case.")
+    if others := {suite for entries in recorded.values() for suite, _ in entries if suite} - {
+        suite for suite, _ in uses
+    }:
+        problems.add("notice", str(path), f"has responses for the suite `{min(others)}`, which is not in this run.")
 
     def joined(case: Case, occurrence: int) -> Case:
         entries = recorded.get(case.id, [])
@@ -57,22 +63,24 @@ def join_responses(suites: Sequence[Suite], path: Path, problems: Problems) -> l
     return [with_responses(suite) for suite in suites]
 
 
-def _read(path: Path) -> dict[str, list[Recorded]]:
+def _read(path: Path) -> tuple[dict[str, list[Recorded]], bool]:
+    """The responses by id, and whether the file gives ids: without them, rows are numbered."""
     recorded: defaultdict[str, list[Recorded]] = defaultdict(list)
-    found_responses = False
+    found_responses = has_ids = False
     for number, row in enumerate(read_rows(path, {}), 1):
         if row.problem:
             raise InputError(f"{path}:{row.line}: {row.problem}")
         cells = {normal(name): value for name, value in row.cells.items()}
         column = _response_column(path, row, cells)
         found_responses = found_responses or column is not None
+        has_ids = has_ids or "id" in cells
         case_id = (as_text(cells.get("id")) or "").strip() or str(number)
         # Scoring "[REDACTED]" in place of what was said could pass a response that leaked a secret.
         usable = column is not None and as_text(cells.get("redacted")) != "true"
         recorded[case_id].append((as_text(cells.get("suite")), as_text(cells[column]) if column and usable else None))
     if not found_responses:
         raise InputError(f"{path}: has no responses. It needs the columns `id` and `response`.")
-    return recorded
+    return recorded, has_ids
 
 
 def _response_column(path: Path, row: Row, cells: dict[str, object]) -> str | None:

@@ -72,7 +72,6 @@ class CaseSection(Section):
 class ProviderConfig(Section):
     """How to reach the model under test. A host other than this machine must also be named in offeval.yaml."""
 
-    model_config = ConfigDict(extra="ignore")
     base_url: str | None = None
     api_key: str | None = Field(None, repr=False)
     default_model: str | None = None

@@ -8,9 +8,9 @@ from pydantic.alias_generators import to_camel
 from offeval.cases import Case, Message, Redaction, Suite, Target
 from offeval.errors import InputError
 from offeval.inputs.expectation_schema import EXPECTATION_KEYS
-from offeval.inputs.problems import Problems, suggestion
-from offeval.inputs.scenario_schema import CaseSection, Scenario, ScenarioHead
-from offeval.inputs.substitution import VARIABLE, expand_environment, fill_variables
+from offeval.inputs.problems import Problems, Severity, suggestion
+from offeval.inputs.scenario_schema import CaseSection, ProviderConfig, Scenario, ScenarioHead, Setup
+from offeval.inputs.substitution import ENVIRONMENT_NAME, VARIABLE, expand_environment, fill_variables
 from offeval.inputs.validation import validate
 from offeval.inputs.yaml_tree import List, Map, load_yaml, map_text, typed
 from offeval.settings import Settings
@@ -50,8 +50,13 @@ class _ScenarioReader:
         entries = tree.pop("cases")
         head_tree = map_text(tree, expand_environment)
         self._drop_unknown_keys(head_tree, Scenario.keys(), _IDLE_SCENARIO_KEYS)
+        self._drop_unknown_keys(head_tree.get("setup"), Setup.keys(), {})
+        for key in ("providerConfig", "provider_config"):
+            self._drop_unknown_keys(head_tree.get(key), ProviderConfig.keys(), {}, typos="error")
         # The cases are checked even if the head is faulty, so that every problem is reported at once.
-        head = validate(ScenarioHead, head_tree, self._path, self._problems) or ScenarioHead()
+        head = validate(ScenarioHead, head_tree, self._path, self._problems) or ScenarioHead.model_construct(
+            variables=_own_variables(head_tree)
+        )
         self._check_variables(head.setup.system_prompt, self._all_variables(head, entries), tree.lines.get("setup", 1))
         cases = (self._read_case(head, entry, entries.lines[index]) for index, entry in enumerate(entries))
         return tuple(case for case in cases if case and self._settings.selects(case.tags))
@@ -91,11 +96,25 @@ class _ScenarioReader:
         self._drop_unknown_keys(expanded, CaseSection.keys(), _IDLE_CASE_KEYS)
         variables = head.variables | _own_variables(expanded)
         if "expected" in expanded:
-            expanded["expected"] = map_text(expanded["expected"], lambda text: fill_variables(text, variables))
+            place = f"{self._path}:{entry.lines['expected']}"
+            expanded["expected"] = map_text(entry["expected"], lambda text: self._filled(text, variables, place))
             self._drop_idle_expectation_keys(expanded["expected"])
         return expanded
 
-    def _drop_unknown_keys(self, tree: Map, known: list[str], idle: dict[str, str]) -> None:
+    def _filled(self, template: str, variables: dict[str, Any], place: str) -> str:
+        """A placeholder that is empty, or stays as written, can make a check that every response passes."""
+        text = fill_variables(expand_environment(template), variables)
+        if template and not text:
+            self._problems.add("error", place, f"`{template}` comes out empty. Give it a value.")
+        elif left := VARIABLE.search(text) or ENVIRONMENT_NAME.search(text):
+            self._problems.add("notice", place, f"`{left[0]}` has no value, and stays as written.")
+        return text
+
+    def _drop_unknown_keys(
+        self, tree: Any, known: list[str], idle: dict[str, str], typos: Severity = "invalid"
+    ) -> None:
+        if not isinstance(tree, Map):
+            return
         for key in [key for key in tree if key in idle or (key not in known and to_camel(key) not in known)]:
             place = f"{self._path}:{tree.lines[key]}"
             if key in idle:
@@ -107,9 +126,11 @@ class _ScenarioReader:
                 self._problems.add("error", place, f"`{key}` is not a key here. {advice}")
             else:
                 hint = suggestion(key, known)
-                # A near miss of a real key, such as `redacton`, is a typo that must not go unheeded.
+                # A near miss of a real key is a typo. In an address or a redaction, ignoring it could leak data.
                 if hint.startswith("Did"):
-                    self._problems.add("invalid", place, f"`{key}` is not a key here, and is ignored. {hint}")
+                    self._problems.add(
+                        "error" if "redaction" in hint else typos, place, f"`{key}` is not a key here. {hint}"
+                    )
                 else:
                     self._problems.add("notice", place, f"`{key}` is not a key here, and is ignored.")
             del tree[key]
@@ -121,6 +142,11 @@ class _ScenarioReader:
             place = f"{self._path}:{expected.lines[key]}"
             self._problems.add("notice", place, f"`{key}` has no effect. {_IDLE_EXPECTATION_KEYS[key]}")
             del expected[key]
+        if expected.get("type") == "llm_grader" and expected.get("provider") not in (None, "openai", "gguf"):
+            # Its model is another provider's, and its name must not send the case to OpenAI.
+            message = f"a grader cannot use the provider `{expected['provider']}`, so the run's own judge is used."
+            self._problems.add("notice", f"{self._path}:{expected.lines['provider']}", message)
+            expected.pop("model", None)
         if isinstance(expected.get("expectations"), List):
             for child in expected["expectations"]:
                 self._drop_idle_expectation_keys(child)
@@ -138,11 +164,11 @@ class _ScenarioReader:
     def _redaction(self, head: ScenarioHead, section: CaseSection) -> Redaction | None:
         block = section.redaction or head.redaction
         if block is None:
-            return self._settings.redaction
+            return self._settings.redaction_for()
+        if "enabled" not in block.model_fields_set and not self._settings.redact:
+            self._problems.add("notice", str(self._path), "a `redaction` block is off, as it lacks `enabled: true`.")
         own = block.build(head.redaction.patterns if head.redaction else ())
-        if self._settings.force_redaction:
-            return Redaction(own.patterns, own.replacement)
-        return own if block.enabled else None
+        return self._settings.redaction_for(own, enabled=block.enabled)
 
 
 def _own_variables(entry: Any) -> dict[str, Any]:
@@ -153,7 +179,7 @@ def _own_variables(entry: Any) -> dict[str, Any]:
 def _target(head: ScenarioHead, section: CaseSection) -> Target:
     provider = section.provider or head.provider
     # The scenario's connection belongs to the scenario's provider, and its key must not go to another.
-    connection = head.provider_config.model_dump(exclude_none=True) if provider == head.provider else {}
+    connection = head.provider_config.model_dump(exclude_none=True) if head.provider in (None, provider) else {}
     return Target(
         provider=provider,
         model=section.model or head.model or head.provider_config.default_model,

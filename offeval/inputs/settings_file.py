@@ -13,10 +13,9 @@ from offeval.inputs.substitution import expand_environment
 from offeval.inputs.validation import Milliseconds, Section, Share, validate
 from offeval.inputs.values import checked_address, checked_metrics, checked_thresholds
 from offeval.inputs.yaml_tree import load_yaml, map_text
-from offeval.settings import Choice, Connection, Device, HostedModels, Settings
+from offeval.settings import OLLAMA_URL, OPENAI_URL, Choice, Connection, Device, HostedModels, Settings
 
-OPENAI_URL = "https://api.openai.com/v1"
-_DEFAULT_URLS = {"openai": OPENAI_URL, "ollama": "http://localhost:11434/v1"}
+_DEFAULT_URLS = {"openai": OPENAI_URL, "ollama": OLLAMA_URL}
 
 
 class _Server(Section):
@@ -61,7 +60,7 @@ class SettingsFile(Section):
     device: Device = "auto"
     columns: dict[Literal["id", "question", "reference", "response", "context"], str] = {}
     fail_under: Share | None = None
-    redaction: RedactionSection | None = None
+    redaction: RedactionSection = Field(default_factory=RedactionSection)
     evaluators: dict[str, str] = {}
 
     provider: str | None = None
@@ -94,7 +93,8 @@ def read_settings(path: Path) -> Settings:
         device=file.device,
         columns={str(role): column for role, column in file.columns.items()},
         fail_under=file.fail_under,
-        redaction=file.redaction.build() if file.redaction and file.redaction.enabled else None,
+        redaction=file.redaction.build(),
+        redact=file.redaction.enabled,
         evaluators=file.evaluators,
         code_folder=path.parent.absolute(),
         provider=Choice(default=file.provider or ("python" if file.function else "command" if file.command else None)),

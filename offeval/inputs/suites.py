@@ -49,7 +49,8 @@ def _files(path: Path) -> Sequence[Path]:
     if path.exists():
         return [path]
     matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207  (the pattern may be absolute)
-    if files := [match for match in matches if match.is_file() and match.name not in _SETTINGS_FILES]:
+    within = [file for match in matches for file in (sorted(_scenarios_under(match)) if match.is_dir() else [match])]
+    if files := [file for file in within if file.name not in _SETTINGS_FILES]:
         return files
     raise InputError(f"{path}: does not exist, and matches no file. Check the path.")
 

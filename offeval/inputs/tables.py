@@ -3,6 +3,7 @@
 import csv
 import json
 import math
+from collections import deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -110,9 +111,14 @@ def _delimited_rows(path: Path, named: Mapping[str, str]) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     skipped, separator = _find_header(path, named)
     # A tab is both a separator and a space, so only the other separators may have spaces after them.
-    reader = csv.reader(
-        islice(_lines(path), skipped, None), delimiter=separator, skipinitialspace=separator != "\t", strict=True
-    )
+    dialect: dict[str, Any] = {"delimiter": separator, "skipinitialspace": separator != "\t", "strict": True}
+    if separator == "\t":
+        try:
+            deque(csv.reader(islice(_lines(path), skipped, None), **dialect), maxlen=0)
+        except csv.Error:  # plain TSV has no quoting, so a cell may start with a quote
+            dialect["quoting"] = csv.QUOTE_NONE
+    reader = csv.reader(islice(_lines(path), skipped, None), **dialect)
+    widths = set()
     line = skipped + 1
     try:
         header = _column_names(path, line, next(reader, []))
@@ -121,7 +127,8 @@ def _delimited_rows(path: Path, named: Mapping[str, str]) -> Iterator[Row]:
             if (cells := next(reader, None)) is None:
                 return
             if any(cell.strip() for cell in cells) and [cell.strip() for cell in cells] != header:
-                yield _delimited_row(line, header, cells, separator)
+                widths.add(len(cells))
+                yield _delimited_row(line, header, cells, separator, pads=len(header) not in widths)
     except csv.Error as error:
         raise InputError(
             f"{path}:{line}: has a quote that is out of place ({error}). Put quotes around the whole cell, and write "
@@ -129,9 +136,10 @@ def _delimited_rows(path: Path, named: Mapping[str, str]) -> Iterator[Row]:
         ) from error
 
 
-def _delimited_row(line: int, header: list[str], cells: list[str], separator: str) -> Row:
+def _delimited_row(line: int, header: list[str], cells: list[str], separator: str, *, pads: bool) -> Row:
+    """With `pads`, the file's rows so far have all had empty cells to spare."""
     problem = None
-    if any(cell.strip() for cell in cells[len(header) :]):
+    if any(cell.strip() or not pads for cell in cells[len(header) :]):
         problem = f"has {len(cells)} cells for {len(header)} columns. Put quotes around text that has {separator!r}."
     named = enumerate(zip(header, cells, strict=False), 1)
     return Row(line, {name or f"column {n}": cell for n, (name, cell) in named if name or cell.strip()}, problem)
@@ -139,17 +147,18 @@ def _delimited_row(line: int, header: list[str], cells: list[str], separator: st
 
 def _find_header(path: Path, named: Mapping[str, str]) -> tuple[int, str]:
     """The lines to skip and the separator: those that first show several column names that we know."""
-    fallback = (0, 0, ",")
+    best = (0, 0, 0, ",")
     for index, line in enumerate(islice(_lines(path), _LINES_SEARCHED_FOR_HEADER)):
         splits = {separator: next(csv.reader([line], delimiter=separator), []) for separator in _SEPARATORS}
         separator = max(splits, key=lambda s: (count_known(splits[s], named), len(splits[s])))
-        known = count_known(splits[separator], named)
-        if known > 1:
-            return index, separator
-        likeness = 2 * known + (sum(bool(cell.strip()) for cell in splits[separator]) > 1)
-        if likeness > fallback[0] and fallback[0] % 2 == 0:  # after a row of several cells, the rest are data
-            fallback = (likeness, index, separator)
-    return fallback[1:]
+        known, filled = count_known(splits[separator], named), sum(bool(cell.strip()) for cell in splits[separator])
+        # A title is narrower than the header. A row as wide as one with a name that we know is its data.
+        if filled > best[1] or (known > 1 and not best[0]) or (known and not best[0] and best[1] < 2):
+            if known > 1:
+                return index, separator
+            if known or not best[0]:
+                best = (known, filled, index, separator)
+    return best[2:]
 
 
 def _column_names(path: Path, line: int, cells: list[str]) -> list[str]:

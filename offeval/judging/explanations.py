@@ -12,6 +12,8 @@ _CLOSING_WORDS = re.compile(
 def explanation_of(sample: Sample) -> str:
     """Without the words that lead into the verdict."""
     text = _CLOSING_WORDS.sub("", sample.text.strip()).strip()
+    if text == "If":  # only the opening that T5 was given
+        return ""
     return text if sample.complete else f"{text}…"
 
 

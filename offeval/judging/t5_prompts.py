@@ -8,6 +8,7 @@ from dataclasses import replace
 from offeval.backends.generation import Job
 from offeval.cases import Message
 from offeval.judging.briefs import Aspect, Ballot, Brief, Part, aspects_of, divide, end_of
+from offeval.text.evasions import gives_away, opens_with_yes_or_no
 from offeval.text.quantities import in_digits
 from offeval.text.values import respelt
 
@@ -17,6 +18,7 @@ TEMPERATURE = 0.4
 _CLAIM_SIZE = 330
 _EXCERPT_SIZE = 450
 _QUESTION_SIZE = 160
+_WORDS_OF_A_BARE_ANSWER = 3
 
 _ENTAILMENT = "Premise: {premise}\nHypothesis: {hypothesis}\nDoes the premise entail the hypothesis?"
 _THREE_WAYS = "\nOPTIONS:\n- yes\n- it is not possible to tell\n- no"
@@ -79,7 +81,16 @@ def ballots(brief: Brief, window: int, *, alone: bool) -> list[Ballot]:
             parts += divide(brief, aspect, 0 if brief.standard else piece, excerpt)
     if brief.criteria:
         parts += [replace(part, aspect="criteria") for part in parts if part.aspect == "covers"]
-    return [_ballot(brief, part) for part in parts]
+    planned = [_ballot(brief, part) for part in parts]
+    if len(brief.standard.split()) > _WORDS_OF_A_BARE_ANSWER and _question_would_answer(brief):
+        planned += [_ballot(replace(brief, question=""), part) for part in parts if part.aspect == "covers"]
+    return planned
+
+
+def _question_would_answer(brief: Brief) -> bool:
+    """The question is in the premise. Where it says what the reference says, the response must also hold alone."""
+    is_compared = brief.topic in ("adherence", "similarity")
+    return is_compared and gives_away(brief.question, brief.standard) and not opens_with_yes_or_no(brief.response)
 
 
 def glance_job(ballot: Ballot) -> Job:
@@ -124,8 +135,11 @@ def _wording(brief: Brief, part: Part) -> str:
             return f"{said}Is the following true of what they said? {part.standard}{_TWO_WAYS}"
         return f"{said}Did they follow this instruction? {part.standard}{_TWO_WAYS}"
     premise, hypothesis = (part.response, part.standard) if aspect == "covers" else (part.standard, part.response)
-    # The question goes before both texts, so that a bare "Paris" is a claim.
-    premise, hypothesis = (f"{brief.question} {text}".strip() for text in (premise, hypothesis))
+    if premise.casefold() == hypothesis.casefold() and len(premise.split()) <= _WORDS_OF_A_BARE_ANSWER:
+        # Shown "No" twice, or "false" twice, T5 repeats the word as its verdict. So it is told that they match.
+        premise, hypothesis = "The response has the same words as the reference.", "The response matches the reference."
+    else:  # a bare "Paris" is no claim until it follows its question
+        premise, hypothesis = (f"{brief.question} {text}".strip() for text in (premise, hypothesis))
     return _ENTAILMENT.format(premise=premise, hypothesis=hypothesis) + _THREE_WAYS
 
 

@@ -3,11 +3,10 @@
 import re
 from collections.abc import Sequence
 
+from offeval.cases import DEFAULT_PATTERNS
 from offeval.matching.js_regex import JsPattern, compile_pattern
 from offeval.matching.js_text import to_code_points
 from offeval.matching.outcome import CannotMatchError
-
-DEFAULT_PATTERNS = ("email", "phone", "credit_card", "ssn", "api_key", "aws_key", "secrets")
 
 # To stay linear, an unbounded repeat that can fail afterwards may start only at the beginning of a run.
 _BUILT_IN = {

@@ -30,7 +30,8 @@ class SavedRun:
             "status": "unfinished",
             "started": started.isoformat(timespec="seconds"),
             "offeval": __version__,
-            "inputs": [_describe_input(suite) for suite in suites],
+            "inputs": [_describe_file(suite.source) | {"cases": suite.size} for suite in suites],
+            "responses": _describe_file(settings.responses) if settings.responses else None,
             "settings": _describe_settings(settings),
         }
         try:
@@ -79,12 +80,11 @@ def _line(result: CaseResult) -> bytes:
     return json.dumps(result.to_dict(), default=str).encode() + b"\n"
 
 
-def _describe_input(suite: Suite) -> dict[str, Any]:
-    path = Path(suite.source)
-    return {"source": suite.source, "sha256": sha256_of(path) if path.is_file() else None, "cases": suite.size}
+def _describe_file(source: str) -> dict[str, Any]:
+    return {"source": source, "sha256": sha256_of(Path(source)) if Path(source).is_file() else None}
 
 
 def _describe_settings(settings: Settings) -> dict[str, Any]:
     described = asdict(settings)
     # A command line or a redaction pattern may spell out a secret.
-    return described | {"command": bool(settings.command), "redaction": bool(settings.redaction), "code_folder": None}
+    return described | {"command": bool(settings.command), "redaction": None, "code_folder": None}

@@ -19,15 +19,6 @@ from offeval.targets.base import OneByOne
 from offeval.usercode import call, load_function
 
 
-def _prompt_text(case: Case) -> str:
-    turns = [message for message in case.prompt if message.role != "system"]
-    return turns[0].content if len(turns) == 1 else "\n\n".join(f"{turn.role}: {turn.content}" for turn in turns)
-
-
-def _system_text(case: Case) -> str:
-    return "\n\n".join(message.content for message in case.prompt if message.role == "system")
-
-
 class FunctionProvider(OneByOne):
     """Calls `function(prompt)`, or `function(messages=[...])` if it has a parameter of that name."""
 
@@ -40,11 +31,11 @@ class FunctionProvider(OneByOne):
             self._parameters = list(inspect.signature(self._function).parameters)
 
     def _ask(self, case: Case, timeout: float | None) -> Sample:
-        arguments, keywords = [_prompt_text(case)], {}
+        arguments, keywords = [case.conversation], {}
         if "messages" in self._parameters:
             keywords = {"messages": [{"role": m.role, "content": m.content} for m in case.prompt]}
             arguments = [] if self._parameters[0] == "messages" else arguments
-        elif _system_text(case):
+        elif case.system_prompt:
             self._notice(f"{self.model} is not given the system prompt. To get it, add a `messages` parameter.")
         response = call(self.model, lambda: self._function(*arguments, **keywords), timeout)
         if not isinstance(response, str):
@@ -71,12 +62,12 @@ class CommandProvider(OneByOne):
         super().__init__("command", Path(program).name, settings)
 
     def _ask(self, case: Case, timeout: float | None) -> Sample:
-        environment = os.environ | {"OFFEVAL_SYSTEM_PROMPT": _system_text(case)}
+        environment = os.environ | {"OFFEVAL_SYSTEM_PROMPT": case.system_prompt}
         pipe = subprocess.PIPE
         try:
             with subprocess.Popen(self._arguments, stdin=pipe, stdout=pipe, stderr=pipe, env=environment) as process:
                 try:
-                    output, errors = process.communicate(_prompt_text(case).encode(), timeout)
+                    output, errors = process.communicate(case.conversation.encode(), timeout)
                 finally:
                     _stop(process)
             text = output.decode()

@@ -69,7 +69,9 @@ class Router:
                 raise SetupError("no model is named for the provider `gguf`.")
             return GgufProvider(self._toolkit.model_under_test(model), settings)
         if name in SERVER_PROVIDERS:
-            return ServerProvider(name, model, target, settings)
+            provider = ServerProvider(name, model, target, settings)
+            self._toolkit.hosted_under_test.add(provider.model)
+            return provider
         if name == "python" and settings.function:
             return FunctionProvider(settings.function, settings, self._toolkit.notice)
         if name == "command" and settings.command:

@@ -16,11 +16,11 @@ from offeval.backends.generation import Sample
 from offeval.cases import Case, Target
 from offeval.errors import SetupError
 from offeval.inputs.values import checked_address
-from offeval.settings import Connection, Settings
+from offeval.settings import OLLAMA_URL, OPENAI_URL, Connection, Settings
 from offeval.targets.base import OneByOne
 
 SERVER_PROVIDERS = ("openai", "azure-openai", "ollama")
-_OLLAMA = Connection("http://localhost:11434/v1")
+_OLLAMA = Connection(OLLAMA_URL)
 _AZURE_API_VERSION = "2024-10-21"
 
 
@@ -29,7 +29,8 @@ class ServerProvider(OneByOne):
 
     def __init__(self, name: str, model: str, target: Target, settings: Settings) -> None:
         # When a flag changes the provider, the scenario's connection and its key no longer apply.
-        described = dict(target.connection) if (target.provider or "openai") == name else {}
+        is_overridden = settings.provider.flag and name != (target.provider or "openai")
+        described = {} if is_overridden else dict(target.connection)
         if name == "azure-openai" and not settings.model.flag:
             model = described.get("deployment_name") or model
         if not model:
@@ -53,7 +54,11 @@ class ServerProvider(OneByOne):
 def _connection(name: str, described: dict[str, str], settings: Settings) -> tuple[Connection, str | None]:
     """`described` is the scenario's `providerConfig`. It can choose among permitted servers, but permits none."""
     configured = _configured(name, settings)
-    wanted = settings.base_url or _described_address(name, described) or (configured and configured.base_url)
+    own = _described_address(name, described)
+    try:
+        wanted = settings.base_url or (configured and configured.base_url if own is None else checked_address(own))
+    except ValueError as error:
+        raise SetupError(f"in `providerConfig`, {error}") from error
     if not wanted:
         raise SetupError(
             f"the provider `{name}` is not configured: a scenario or a key alone cannot send data off this machine. "
@@ -80,8 +85,7 @@ def _connection(name: str, described: dict[str, str], settings: Settings) -> tup
     if "${" in (connection.api_version or ""):
         raise _unset("apiVersion")
     # A scenario's key is for the server that the scenario names, or else for its provider's own.
-    own_server = _described_address(name, described, checked=False) or f"https://{OPENAI_HOST}"
-    if not connection.api_key_env and described.get("api_key") and same_server(own_server, wanted):
+    if not connection.api_key_env and described.get("api_key") and same_server(own or OPENAI_URL, wanted):
         if "${" in described["api_key"]:
             raise _unset("apiKey")
         return connection, described["api_key"]
@@ -97,16 +101,10 @@ def _configured(name: str, settings: Settings) -> Connection | None:
     return _OLLAMA if name == "ollama" else None
 
 
-def _described_address(name: str, described: dict[str, str], *, checked: bool = True) -> str | None:
-    address = described.get("base_url")
-    if not address and name == "azure-openai" and described.get("resource_name"):
-        address = f"https://{described['resource_name']}{AZURE_SUFFIX}"
-    try:
-        return checked_address(address) if address else None
-    except ValueError as error:
-        if checked:
-            raise SetupError(f"in `providerConfig`, {error}") from error
-        return "unusable://"
+def _described_address(name: str, described: dict[str, str]) -> str | None:
+    if "base_url" not in described and name == "azure-openai" and "resource_name" in described:
+        return f"https://{described['resource_name']}{AZURE_SUFFIX}"
+    return described.get("base_url")
 
 
 def _unset(key: str) -> SetupError:

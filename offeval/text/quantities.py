@@ -11,7 +11,9 @@ from offeval.text.units import UNITS, Unit
 
 Bound = Literal["floor", "ceiling"]
 
-_SCALES = {"thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+_MONEY_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}
+_FRACTIONS = {"half a": 0.5, "a quarter of a": 0.25, "quarter of a": 0.25}
 _SMALL_NUMBERS = {"a": 1, "an": 1, "one": 1, "two": 2}  # text2num leaves these, as they are often not numbers
 _PHRASES = {
     "a quarter of an hour": "15 minutes",
@@ -19,15 +21,19 @@ _PHRASES = {
     "an hour and a half": "90 minutes",
     "half a day": "12 hours",
     "half a year": "6 months",
-    "a dozen": "12",
     "a hundred": "one hundred",
     "a thousand": "one thousand",
     "a million": "one million",
-    "noon": "12 pm",
-    "midnight": "12 am",
 }
-_PHRASE = re.compile(rf"(?<!\d )\b(?:{'|'.join(_PHRASES)})\b", re.IGNORECASE)
-_SCALED = re.compile(rf"(\d{{1,15}}(?:\.\d{{1,9}})?) ({'|'.join(_SCALES)})\b", re.IGNORECASE)
+_PHRASE = re.compile(rf"\b(?ai:{'|'.join(_PHRASES)})\b")
+_TIME_OF_DAY = re.compile(r"(?:\b12 )?\b(noon|midnight)\b")
+_DIGITS = r"\d[\d,]{0,15}(?:\.\d{1,9})?"
+_SCALED = re.compile(
+    rf"(?ai)\b(?:(?P<digits>{_DIGITS})|(?P<fraction>{'|'.join(_FRACTIONS)})"
+    r"|(?P<word>[a-z-]{1,15})(?= and a half| dozen))"
+    rf"(?P<half> and a half)? (?P<scale>{'|'.join(_SCALES)})\b"
+)
+_SCALED_MONEY = re.compile(rf"(?ai)(?<=[$€£¥₹])({_DIGITS}) ?({'|'.join(_MONEY_SCALES)})\b")
 _AND_A_HALF = re.compile(r"\b(\d{1,15}|one|two) and a half\b")
 _ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)\b")
 
@@ -43,7 +49,7 @@ _QUANTITY = re.compile(
       | (?P<month_first>(?-i:{_MONTH})) \.? [ ] (?P<day_last>{_DAY}) (?:st|nd|rd|th)? \b (?![.,:]\d)
       | (?P<small>an?|one|two) [ -] (?P<small_unit>{_UNIT}) (?!\w)
       | (?P<minus>(?<![^\s(])[-−])? (?P<symbol>[$€£¥₹])? (?P<digits>\d{{1,3}}(?:,\d{{3}}){{1,5}}|\d{{1,18}})
-        (?P<decimals>\.\d{{1,12}})? (?![.,]?\d) (?:st|nd|rd|th)? (?: [ -]? (?P<unit>{_UNIT}) )? (?!\w)
+        (?P<decimals>\.\d{{1,12}})? (?![.,]?\d) (?:st|nd|rd|th)? (?(symbol) | (?: [ -]? (?P<unit>{_UNIT}) )? ) (?!\w)
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
@@ -94,10 +100,28 @@ DATE = Unit("date", 1)
 @lru_cache(maxsize=256)
 def in_digits(text: str) -> str:
     """The text with its numbers in digits, and its ISO dates as people write them."""
-    text = _PHRASE.sub(lambda match: _PHRASES[match[0].casefold()], text)
-    text = _SCALED.sub(lambda match: f"{float(match[1]) * _SCALES[match[2].casefold()]:,.0f}", text)
+    text = _SCALED.sub(_scaled, text)
+    text = _SCALED_MONEY.sub(lambda match: _product(match[1], _MONEY_SCALES[match[2].lower()]), text)
+    text = _PHRASE.sub(lambda match: _PHRASES[match[0].lower()], text)
+    text = _TIME_OF_DAY.sub(lambda match: "12 pm" if match[1] == "noon" else "12 am", text)
     text = _ISO_DATE.sub(lambda match: f"{int(match[3])} {_MONTHS[int(match[2]) - 1]} {match[1]}", text)
     return _AND_A_HALF.sub(lambda match: f"{_SMALL_NUMBERS.get(match[1], match[1])}.5", alpha2digit(text, "en"))
+
+
+def _scaled(match: re.Match[str]) -> str:
+    """As in "2.5 million", "half a dozen" or "two and a half thousand"."""
+    count = match["digits"] or _FRACTIONS.get((match["fraction"] or "").lower())
+    if count is None:
+        count = "1" if match["word"].lower() == "a" else alpha2digit(match["word"], "en", 0)
+        if not count.isdigit():
+            return match[0]
+    return _product(
+        f"{count}.5" if match["half"] and "." not in str(count) else str(count), _SCALES[match["scale"].lower()]
+    )
+
+
+def _product(digits: str, scale: float) -> str:
+    return f"{float(digits.replace(',', '')) * scale:,.3f}".rstrip("0").rstrip(".")
 
 
 @lru_cache(maxsize=256)
@@ -138,7 +162,8 @@ def _quantity(match: re.Match[str]) -> Quantity | None:
         number, unit = _SMALL_NUMBERS.get(match["small"].lower(), 1), UNITS.get(spelling, PLAIN)
     else:
         number = float(match["digits"].replace(",", "") + (match["decimals"] or "")) * (-1 if match["minus"] else 1)
-        unit = UNITS.get((match["symbol"] or match["unit"] or "").lower(), PLAIN)
+        spelling = match["symbol"] or match["unit"] or ""
+        unit = UNITS.get(spelling) or UNITS.get(spelling.lower(), PLAIN)
         precision = 10.0 ** (1 - len(match["decimals"] or "."))
     before = re.split(r"[.;!?]\s|\n", match.string[max(0, match.start() - _LOOK_BACK) : match.start()].lower())[-1]
     bound = _bound(before, match.string[match.end() : match.end() + 16].lower())

@@ -16,16 +16,19 @@ _BREAK = re.compile(
 _OPEN_END = re.compile(
     r"(?:\b(?:[A-Z]|Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|vs|approx|e\.g|i\.e|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)|^\d{1,2})\.$"
 )
-_BULLET = re.compile(r"^(?:[-*•–]|#{1,6}|\d{1,2}[.)])\s+")
+_BULLET = re.compile(r"^ ?(?:[-*•–]|#{1,6}) (?=\S)", re.MULTILINE)
+_ITEM_NUMBER = re.compile(r"^ ?(\d{1,2})[.)] (?=\S)", re.MULTILINE)
+_BOLD = re.compile(r"(?<![\w)])\*\*([^*\s][^*\n]*)\*\*")
+_HEADED_LIST = re.compile(r"^([^\n.]{1,30}:)\**[ \r]*\n\s?((?: ?[-*•] [^\n]+(?:\n|$)){2,})", re.MULTILINE)
 _BLANKS = re.compile(r"[^\S\n]+")
 
 
 def sentences(text: str) -> list[str]:
     """Sentences and list items, without list markers. One that runs on is split between words."""
     found: list[str] = []
-    for line in _BLANKS.sub(" ", text.replace("**", "")).split("\n"):
+    for line in _without_markup(text).split("\n"):
         pending = ""
-        for piece in filter(None, _BREAK.split(_BULLET.sub("", line.strip()))):
+        for piece in filter(None, _BREAK.split(line.strip())):
             pending = f"{pending} {piece}" if pending else piece
             if len(pending) > MAX_SENTENCE_CHARACTERS or not _OPEN_END.search(pending[-12:]):
                 found += split_to_fit(pending, lambda part: len(part) <= MAX_SENTENCE_CHARACTERS)
@@ -35,11 +38,18 @@ def sentences(text: str) -> list[str]:
     return found or [text.strip()]
 
 
+def _without_markup(text: str) -> str:
+    text = _BULLET.sub("", _BOLD.sub(r"\1", _BLANKS.sub(" ", text)))
+    numbers = _ITEM_NUMBER.findall(text)
+    # Only a list's numbers are markup. In "42. That is all.", the number is the answer.
+    return _ITEM_NUMBER.sub("", text) if len(numbers) > 1 and numbers[0] == "1" else text
+
+
 def statements(text: str) -> list[str]:
     """Sentences, with each heading or label joined to what follows: alone, "Adults:" and "$18" state nothing."""
     found: list[str] = []
     is_open = False
-    for sentence in sentences(text):
+    for sentence in sentences(_HEADED_LIST.sub(_under_heading, text)):
         if is_open and len(found[-1]) + len(sentence) < MAX_SENTENCE_CHARACTERS:
             found[-1] += f" {sentence}" if found[-1][-1] in ":;," else f"; {sentence}"
         else:
@@ -48,6 +58,12 @@ def statements(text: str) -> list[str]:
             sentence[-1:] not in ".!?。" and len(sentence.split()) <= _WORDS_OF_A_LABEL
         )
     return found
+
+
+def _under_heading(headed: re.Match[str]) -> str:
+    """An item means something else under "Allowed:" than under "Banned:"."""
+    heading = headed[1].strip("*# ")
+    return "\n".join(f"{heading} {item.strip()[1:].lstrip()}" for item in headed[2].strip().split("\n")) + "\n"
 
 
 def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:

@@ -72,6 +72,10 @@ UNITS = {
     for word in spellings.split()
     for spelling in (word.rstrip("+"), word.replace("+", "s"))
 }
+# Letter case tells bits from bytes.
+for _prefix in "KMG":
+    UNITS[f"{_prefix}b"] = Unit("data", UNITS[f"{_prefix.lower()}b"].size / 8)
+    UNITS[f"{_prefix}Bps"] = Unit("data rate", UNITS[f"{_prefix.lower()}bps"].size * 8)
 UNITS["per cent"] = UNITS["%"]
 for _scale, _unit in (("celsius", Unit("temperature", 1)), ("fahrenheit", Unit("temperature", 5 / 9, -160 / 9))):
     for _spelling in (f"°{_scale[0]}", f"° {_scale[0]}", f"degrees {_scale[0]}", f"degrees {_scale}", _scale):

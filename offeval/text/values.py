@@ -12,6 +12,7 @@ from offeval.text.units import CURRENCIES
 _CONVERSION_TOLERANCE = 0.02
 _APPROXIMATE_TOLERANCE = 0.1
 _NEIGHBOURHOOD = 30
+_UNCONVERTED: dict[float, str] = {0: r"\b(zero|none|no)\b", 1: r"\b(one|once|first)\b", 2: r"\b(two|twice|second)\b"}
 _RANGE_START = re.compile(r"(\d+(?:\.\d+)?) ?(?:-|–|to) ?$")
 # Comparing every pair is quadratic. Past this, a text is a table, and is left to the models.
 _MAX_QUANTITIES = 400
@@ -106,9 +107,11 @@ def _stands_for(given: Quantity, response: str, wanted: Quantity, reference: str
         return False
     if wanted.unit != PLAIN:
         return True
-    # Plain numbers count anything, so they must look alike, or stand among the same words.
+    # Plain numbers count anything, so they must look alike, be the whole reference, or stand among the same words.
     if _is_year(wanted) or _is_year(given):
         return _is_year(wanted) and _is_year(given)
+    if reference.strip(". ") == wanted.text:
+        return not re.search(_UNCONVERTED.get(wanted.number, "(?!)"), response, re.IGNORECASE)
     return wanted.precision == given.precision < 1 or bool(_beside(wanted, reference) & _beside(given, response))
 
 

@@ -24,7 +24,8 @@ LocalKind = TypeVar("LocalKind", bound=Local[Any])
 
 # Starting torch takes seconds, which a GPU wins back only on this many cases.
 GPU_FROM_CASES = 200
-_HOSTED_NAME = re.compile(r"gpt-|chatgpt-|o\d|text-embedding-|claude-|gemini-", re.IGNORECASE)
+_OPENAI_NAME = re.compile(r"gpt-(?!oss)|chatgpt-|o\d|text-embedding-", re.IGNORECASE)
+_OTHER_HOSTED_NAME = re.compile(r"claude-|gemini-|mistral-\w+-latest|command-r", re.IGNORECASE)
 
 
 class Toolkit:
@@ -33,6 +34,8 @@ class Toolkit:
         self.notice = notice
         self.cache = Cache(cache_folder() if settings.cache else None, notice)
         self._unsaved = Cache(None, notice)
+        self.hosted_under_test: set[str] = set()
+        """The names of models on servers that are being tested, and so are never the default judge."""
         self._cases = cases
         self._finder = Finder(self.cache, notice)
         self._known: dict[Hashable, Any] = {}
@@ -116,17 +119,19 @@ class Toolkit:
         if hosted and find_entry(name):
             self.notice(f"{name} is not installed, so the hosted {hosted} is used in its place.")
             return hosted
-        if not (_HOSTED_NAME.match(name) or name == self._configured_name(role)):
+        is_served = _OPENAI_NAME.match(name) or name == self._configured_name(role)
+        if not (is_served or _OTHER_HOSTED_NAME.match(name)):
             return self._finder.named(role, name)
-        if self._may_use_server():
+        if is_served and self._may_use_server():
             return name
         if choice.flag or name == choice.default:
             raise SetupError(
                 f"{name} is a hosted model. It needs an `openai:` block in offeval.yaml, and no --offline."
             )
         stand_in = self._resolve(role, choice, None)
-        if isinstance(stand_in, LocalModel):
-            self.notice(f"{name} is a hosted model, so the local {stand_in.name} is used in its place.")
+        if stand_in:
+            used = f"the local {stand_in.name}" if isinstance(stand_in, LocalModel) else stand_in
+            self.notice(f"{name} is a hosted model, so {used} is used in its place.")
         return stand_in
 
     def _configured_name(self, role: Role) -> str | None:
@@ -136,7 +141,8 @@ class Toolkit:
         return block.judge_model if role == "judge" else block.embedding_model
 
     def _hosted_default(self, role: Role) -> str | None:
-        return self._configured_name(role) if self._may_use_server() else None
+        name = self._configured_name(role)
+        return name if self._may_use_server() and name not in self.hosted_under_test else None
 
     def _may_use_server(self) -> bool:
         if self.settings.openai is None:
