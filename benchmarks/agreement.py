@@ -10,6 +10,7 @@ disagreement. The models' raw outputs stay in offeval's cache, so only a cold ca
 import argparse
 import json
 import random
+import sys
 import time
 import zlib
 from collections import Counter
@@ -58,7 +59,11 @@ MEASURES: dict[str, Callable[[list[Row]], Verdicts]] = {
 
 def sample(path: Path, half: int, per_label: int) -> list[Row]:
     rows = [json.loads(line) for line in path.read_text("utf-8").split("\n") if line.strip()]
-    rows = [row for row in rows if zlib.crc32(str(row.get("group", row["id"])).encode()) % 2 == half]
+    chosen = [row for row in rows if zlib.crc32(str(row.get("group", row["id"])).encode()) % 2 == half]
+    if len({row["label"] for row in chosen}) == 2:
+        rows = chosen
+    else:
+        print(f"{path.name} has too few groups to halve, so all of it is sampled.", file=sys.stderr)
     random.Random(0).shuffle(rows)
     return [row for label in (True, False) for row in [r for r in rows if r["label"] == label][:per_label]]
 

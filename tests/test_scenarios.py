@@ -90,6 +90,7 @@ NESTED = "{type: combined, operator: and, expectations: [" * 10_000 + "{type: ex
         (expecting("{type: contains, values: ['${UNSET:-}']}"), "comes out empty"),
         (expecting("{type: exact, value: x}", "providerConfig: {baseURL: x}"), "Did you mean `baseUrl`"),
         (expecting("{type: exact, value: x}", "redacton: {enabled: true}"), "Did you mean `redaction`"),
+        ("name: é\n" + expecting("{type: exact, value: x}", "    prompt: Order #12 is late"), ":6: has a `#`"),
         ("cases: []", "at least one case"),
         pytest.param(BOMB, "aliases expand", id="alias bomb"),
         pytest.param(expecting(NESTED), "nested more than 100", id="10,000 nested"),

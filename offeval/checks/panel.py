@@ -12,10 +12,7 @@ from offeval.checks.exam import disqualification
 from offeval.checks.standards import briefs_for
 from offeval.checks.task import Task, best_of
 from offeval.checks.veto import Vetoes
-from offeval.expectations import (
-    PanelQuestion,
-    Similarity,
-)
+from offeval.expectations import PanelQuestion, Similarity
 from offeval.judging.briefs import Brief
 from offeval.judging.hearing import Panel, vote
 from offeval.matching.outcome import reaches
@@ -110,12 +107,8 @@ def _counted(task: Task[PanelQuestion], brief: Brief, panel: Panel) -> CheckResu
     passed = reaches(score, threshold) and not (is_tie and threshold >= 0.5)
     reason = f"{panel.yes} of {votes} {'votes' if votes > 1 else 'vote'} said yes{', a tie' * is_tie}"
     details: dict[str, object] = {"parts": panel.parts} if panel.parts > 1 else {}
-    conflict = (
-        plain_conflict(Pair(brief.standard, brief.response, brief.question))
-        if not passed and brief.topic == "adherence"
-        else None
-    )
-    if conflict:
+    pair = Pair(brief.standard, brief.response, brief.question)
+    if not passed and brief.topic == "adherence" and (conflict := plain_conflict(pair)):
         reason += f": {conflict}"
         details["kind"] = conflict.kind
     return task.verdict(passed, score, f"{reason}. Judge: {panel.explanation}", votes=panel.votes, details=details)

@@ -3,7 +3,7 @@
 import csv
 import json
 import math
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
@@ -60,8 +60,7 @@ class _RepeatedKeyError(ValueError):
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     cells = dict(pairs)
     if len(cells) < len(pairs):
-        keys = sorted(key for key, _ in pairs)
-        raise _RepeatedKeyError(next(key for key, following in zip(keys, keys[1:], strict=False) if key == following))  # noqa: RUF007
+        raise _RepeatedKeyError(Counter(key for key, _ in pairs).most_common(1)[0][0])
     return cells
 
 
@@ -147,18 +146,18 @@ def _delimited_row(line: int, header: list[str], cells: list[str], separator: st
 
 def _find_header(path: Path, named: Mapping[str, str]) -> tuple[int, str]:
     """The lines to skip and the separator: those that first show several column names that we know."""
-    best = (0, 0, 0, ",")
+    guess, guess_known, guess_width = (0, ","), 0, 0
     for index, line in enumerate(islice(_lines(path), _LINES_SEARCHED_FOR_HEADER)):
         splits = {separator: next(csv.reader([line], delimiter=separator), []) for separator in _SEPARATORS}
         separator = max(splits, key=lambda s: (count_known(splits[s], named), len(splits[s])))
-        known, filled = count_known(splits[separator], named), sum(bool(cell.strip()) for cell in splits[separator])
-        # A title is narrower than the header. A row as wide as one with a name that we know is its data.
-        if filled > best[1] or (known > 1 and not best[0]) or (known and not best[0] and best[1] < 2):
-            if known > 1:
-                return index, separator
-            if known or not best[0]:
-                best = (known, filled, index, separator)
-    return best[2:]
+        known, width = count_known(splits[separator], named), sum(bool(cell.strip()) for cell in splits[separator])
+        if guess_known and width <= guess_width:
+            continue  # a title is narrower than its header, so this is data under that line
+        if known > 1:
+            return index, separator
+        if (known and (width > guess_width or guess_width < 2)) or (not guess_known and width > guess_width):
+            guess, guess_known, guess_width = (index, separator), known, width
+    return guess
 
 
 def _column_names(path: Path, line: int, cells: list[str]) -> list[str]:

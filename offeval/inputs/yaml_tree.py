@@ -22,6 +22,7 @@ _SIZE_OF_A_NODE = 100  # beside the length of its text
 
 _NULL = ("", "~", "null", "Null", "NULL")
 _BOOLEANS = {"true": True, "True": True, "TRUE": True, "false": False, "False": False, "FALSE": False}
+_NUMBER_SIGN = re.compile(r" #[0-9]")
 _INTEGER = re.compile(r"[-+]?[0-9]{1,100}")
 _OTHER_BASE = re.compile(r"0o[0-7]{1,100}|0x[0-9a-fA-F]{1,100}")
 _FLOAT = re.compile(r"[-+]?(\.[0-9]+|[0-9]+(\.[0-9]*)?)([eE][-+]?[0-9]+)?")
@@ -60,7 +61,7 @@ def load_yaml(path: Path) -> Any:
     if len(text) > MAX_FILE_BYTES:
         raise InputError(f"{path}: is over {MAX_FILE_BYTES // 10**6} MB. Split it, or use a JSONL dataset.")
     try:
-        return _TreeBuilder(path).build(text)
+        return _TreeBuilder(path, text).build()
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise InputError(
@@ -73,15 +74,16 @@ def load_yaml(path: Path) -> Any:
 
 
 class _TreeBuilder:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, text: str) -> None:
         self._path = path
+        self._text = text
         self._documents = _container(List(), 1)
         self._open = [self._documents]
         self._anchors: dict[str, _Node] = {}
         self._aliased_size = 0
 
-    def build(self, text: str) -> Any:
-        for event in yaml.parse(text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
+    def build(self) -> Any:
+        for event in yaml.parse(self._text, Loader=getattr(yaml, "CSafeLoader", yaml.SafeLoader)):
             line = event.start_mark.line + 1 if event.start_mark else 1
             if isinstance(event, yaml.ScalarEvent):
                 self._attach(self._scalar(event, line))
@@ -102,6 +104,8 @@ class _TreeBuilder:
     def _scalar(self, event: yaml.ScalarEvent, line: int) -> _Node:
         if event.tag and not event.tag.startswith("tag:yaml.org,2002:"):
             raise self._error(line, f"has text that starts with `{event.tag}`, which YAML drops. Put it in quotes.")
+        if not event.style and event.end_mark and _NUMBER_SIGN.match(self._text, event.end_mark.index):
+            raise self._error(line, "has a `#` before a number, where YAML would cut the text off. Put it in quotes.")
         is_key = isinstance(self._open[-1].value, Map) and self._open[-1].key is None
         value: str | None = event.value
         if not (event.style or is_key or event.tag == "tag:yaml.org,2002:str"):

@@ -50,6 +50,11 @@ def find_entry(name: str) -> CatalogEntry | None:
     return None
 
 
+def entry_for_gguf(checksum: str) -> CatalogEntry | None:
+    """What is known of a catalog judge holds for a copy of its file under any name."""
+    return next((entry for entry in catalog() if entry.gguf_sha256 == checksum), None)
+
+
 def defaults_for(role: Role) -> list[CatalogEntry]:
     """The models that may serve a role when none is named, best first."""
     return sorted((entry for entry in catalog() if entry.role == role and entry.rank), key=lambda entry: -entry.rank)

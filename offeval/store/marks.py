@@ -3,7 +3,7 @@
 import contextlib
 from pathlib import Path
 
-from offeval.store.catalog import catalog
+from offeval.store.catalog import entry_for_gguf
 from offeval.store.files import models_folder, replacing
 
 FORMAT = 1
@@ -12,9 +12,8 @@ _this_process: dict[Path, int] = {}
 
 
 def recall(checksum: str, paper: str) -> int | None:
-    for entry in catalog():
-        if entry.gguf_sha256 == checksum and paper in entry.marks:
-            return entry.marks[paper]
+    if (entry := entry_for_gguf(checksum)) and paper in entry.marks:
+        return entry.marks[paper]
     try:
         return int(_path(checksum, paper).read_bytes())
     except (OSError, ValueError):

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from offeval.errors import SetupError
-from offeval.store.catalog import FileRecord, Role, find_entry
+from offeval.store.catalog import FileRecord, Role, entry_for_gguf, find_entry
 from offeval.store.files import models_folder, sha256_of
 
 FORMAT = 1
@@ -28,9 +28,13 @@ class LocalModel:
     path: Path
     """The GGUF file, or the sentence-transformers folder."""
     export: Path | None = None
-    english_only: bool = False
     files: Mapping[str, FileRecord] = field(default_factory=dict, compare=False)
     """Every file of an installed model, relative to its folder in the store."""
+
+    @property
+    def english_only(self) -> bool:
+        entry = entry_for_gguf(self.sha256) or find_entry(self.name)
+        return entry is not None and entry.english_only
 
     @property
     def size(self) -> int:
@@ -82,7 +86,6 @@ class ModelStore:
                 manifest["sha256"],
                 path=folder / (GGUF_FILE if manifest["role"] == "judge" else ENCODER_FOLDER),
                 export=folder / EXPORT_FOLDER if any(f.startswith(f"{EXPORT_FOLDER}/") for f in files) else None,
-                english_only=entry is not None and entry.english_only,
                 files=files,
             )
         except (ValueError, KeyError, TypeError) as error:

@@ -46,7 +46,8 @@ def evasion(reference: str, response: str, question: str) -> str | None:
     if any(map(_asserts_nothing, sentences(reference))):
         return None
     idle = [sentence for sentence in said if _asserts_nothing(sentence) or _hedges(sentence, reference)]
-    asserted = [sentence for sentence in said if sentence not in idle] if idle else said
+    set_aside = set(idle)
+    asserted = [sentence for sentence in said if sentence not in set_aside]
     if any(map(opens_with_yes_or_no, asserted)) and gives_away(" ".join([question, *idle]).strip(), reference):
         return None
     rest = " ".join(asserted)
