@@ -55,7 +55,7 @@ def batch_share(case: Case, concurrency: int) -> float:
         if isinstance(leaf, Voted) or (isinstance(leaf, Similarity) and leaf.mode == "llm"):
             share += 1 / max(8, 4 * concurrency)
         else:
-            share += 1 / 256 if isinstance(leaf, Similarity) and leaf.mode == "auto" else 1 / 1024
+            share += 1 / 64 if isinstance(leaf, Similarity) and leaf.mode == "auto" else 1 / 1024
     return share + len(case.response or "") / 2_000_000
 
 
