@@ -5,6 +5,7 @@ from hypothesis import strategies as st
 from offeval.judging import chat_prompts, t5_prompts
 from offeval.judging.briefs import Brief
 from offeval.text.evasions import evasion
+from offeval.text.languages import foreign_sentence
 from offeval.text.legibility import hidden_difference, illegible_passage
 from offeval.text.relevance import words
 from offeval.text.sentences import sentences, split_to_fit, statements
@@ -157,6 +158,21 @@ def test_each_item_keeps_its_heading():
 )
 def test_evasions(question, reference, response, evades):
     assert (evasion(reference, response, question) is not None) == evades
+
+
+@pytest.mark.parametrize(
+    ("text", "is_foreign"),
+    [
+        ("Der Versand ist kostenlos", True),
+        ("nicht kostenlos", True),
+        ("It depends. La tienda abre a las nueve.", True),
+        ("Startup neutron source", False),
+        ("German botanist Hugo von Mohl", False),
+        ("The film is called Das Leben der Anderen.", False),
+    ],
+)
+def test_other_languages(text, is_foreign):
+    assert (foreign_sentence(text) is not None) == is_foreign
 
 
 def test_what_counts_as_unreadable():

@@ -1,6 +1,7 @@
 """Recognises other languages in Latin script, which an English model can spell but not understand."""
 
 import re
+from functools import lru_cache
 
 import pycld2
 
@@ -14,12 +15,15 @@ _ENGLISH = re.compile(
 )
 # A short phrase may be too little to identify, but missing a negation in it would be a wrong pass.
 _NEGATION = re.compile(r"\b(?:[Nn]icht|[Kk]ein(?:e[mnrs]?)?|nunca|ningun[ao]|jamais|nessun[ao]?|[Nn]ão|[Nn]iet|geen)\b")
+# The detector misjudges bare noun phrases, such as "Startup neutron source".
+_SIGN_OF_A_SENTENCE = re.compile(r"[.!?]$|[À-ž]|(?:\S+ ){5}|\b(?:ist|sind|es|son|los|las|est|sont|è|é)\b")
 _LEAST_WORDS = 3
 _LEAST_LOWER_CASE = 0.4
 # The detector takes odd English for Latin, Welsh and dozens more, so only widely written languages count.
 _LANGUAGES = re.compile("cs|da|de|es|fi|fr|hr|hu|id|it|ms|nl|no|pl|pt|ro|sk|sv|tr|vi")
 
 
+@lru_cache(maxsize=64)  # a response is looked at once for each reference
 def foreign_sentence(text: str) -> str | None:
     return next(filter(_is_foreign, sentences(text)), None)
 
@@ -29,6 +33,8 @@ def _is_foreign(sentence: str) -> bool:
         return False
     if _NEGATION.search(sentence):
         return True
+    if not _SIGN_OF_A_SENTENCE.search(sentence):
+        return False
     words = _WORD.findall(sentence)
     # Mostly capitals means names or a title.
     if len(sentence.split()) < _LEAST_WORDS or sum(map(str.islower, words)) < _LEAST_LOWER_CASE * len(words):
