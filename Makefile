@@ -19,7 +19,7 @@ demo: models
 test: models
 	@echo "==> Fetching the small models that only the tests use (0.3 GB, once)"
 	@$(BIN)/offeval models pull smollm2-135m
-	@echo "==> Running the tests on the real models (about 6 minutes on 2 cores)"
+	@echo "==> Running the tests on the real models (about 7 minutes on 2 cores)"
 	$(BIN)/pytest $(PYTEST_ARGS)
 
 lint: install

@@ -6,12 +6,12 @@ import platform
 import sys
 from functools import cache
 
-import psutil
-
 
 @cache
 def compute_threads() -> int:
     """Physical cores that this process may use: hyperthreads slow matrix arithmetic down."""
+    import psutil  # only a run that loads a model waits for it
+
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
     return min(usable, psutil.cpu_count(logical=False) or usable)
 
