@@ -1,5 +1,7 @@
 """Puts the commands together, and turns errors into messages and exit codes."""
 
+import atexit
+import gc
 import io
 import os
 import sys
@@ -39,6 +41,9 @@ def _offeval(
 
 
 def main() -> None:
+    # Collecting garbage while libraries load, and again on the way out, is a fifth of a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every console can show every script
     try:
