@@ -29,7 +29,6 @@ class Engine:
     def __init__(self, model: GgufModel) -> None:
         self.model = model
         self.window = min(model.trained_window, BATCH_TOKENS if model.has_encoder else MAX_WINDOW)
-        self.tokens_written = 0
         self._max_replies = MAX_REPLIES if model.can_fork else 1
         self._cells = MAX_WINDOW // 2 if model.has_encoder else MAX_WINDOW
         self._prefix: list[int] = []
@@ -157,7 +156,6 @@ class Engine:
                 reply.advance(self._context, index)
                 if reply.sample:
                     self._context.cut(reply.sequence, 0)
-                    self.tokens_written += reply.tokens_written
             replies = [reply for reply in replies if not reply.sample]
 
 

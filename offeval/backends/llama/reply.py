@@ -44,7 +44,7 @@ class Reply:
         self._pending: list[int] = []
         self._position = 0
         self.sequence = 0
-        self.tokens_written = 0
+        self._tokens_written = 0
         self.sample: Sample | None = None
 
     def start(self, sequence: int, position: int, first_token: int) -> None:
@@ -73,11 +73,11 @@ class Reply:
         if not self._model.ends_reply(token):
             self._text += self._model.piece(token)
             self._pending = [token]
-            self.tokens_written += 1
+            self._tokens_written += 1
             if job.own_cue and re.search(job.own_cue, self._text[-_CUE_TAIL_BYTES:].decode(errors="ignore")):
                 self._choosing = True
                 return
-            if self.tokens_written < job.max_tokens:
+            if self._tokens_written < job.max_tokens:
                 return
             self._complete = False
         if job.choices:
