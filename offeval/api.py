@@ -9,16 +9,15 @@ from typing import Any, Unpack, cast
 
 from offeval.cases import Case, Suite
 from offeval.errors import InputError
+from offeval.execution import execute
 from offeval.expectations import Adherence, Mode, Similarity
 from offeval.inputs.cells import as_prompt, as_text, as_texts
 from offeval.inputs.loading import Reader, from_paths, from_rows, load
 from offeval.inputs.options import Options
 from offeval.inputs.problems import Problems
 from offeval.inputs.tables import Row
-from offeval.pipeline import Pipeline
 from offeval.results import CaseResult, CheckResult, ModelUse, Summary
 from offeval.settings import Device, Settings
-from offeval.store.runs import SavedRun
 
 _logger = logging.getLogger("offeval")
 
@@ -130,22 +129,12 @@ def one_pair(
 
 def _evaluate(read: Reader, options: Options, *, save: bool = False) -> Evaluation:
     suites, settings = load(read, options, _logger.info)
-    pipeline = Pipeline(suites, settings, _logger.warning)
-    saved = SavedRun(suites, settings) if save else None
     results: list[CaseResult] = []
-
-    def record(batch: Sequence[CaseResult]) -> None:
-        results.extend(batch)
-        if saved:
-            saved.append(batch)
-
-    outcome = pipeline.run(record)
-    if saved:
-        saved.finish(outcome)
+    outcome, saved = execute(suites, settings, _logger.warning, save=save, keep=results.extend)
     return Evaluation(
         tuple(outcome.amendments.get(position, result) for position, result in enumerate(results)),
         outcome.summary,
         outcome.models,
         passed=outcome.summary.exit_code(settings.fail_under) == 0,
-        run_id=saved.id if saved else None,
+        run_id=saved.name if saved else None,
     )

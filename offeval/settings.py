@@ -52,11 +52,16 @@ class Settings:
     """By type of expectation. Like `mode`, `votes`, `timeout` and `retries`, they apply where a case sets none."""
     mode: Mode = "auto"
     votes: int = VOTES
+    fast: bool = False
     judge: Choice = Choice()
     embedder: Choice = Choice()
     device: Device = "auto"
     cache: bool = True
     trust_judge: bool = False
+    resume: bool = False
+    ray: str | None = None
+    """The address of a Ray cluster, or `local`."""
+    label: str | None = None
     tags: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     """The dataset column that was named for a role."""

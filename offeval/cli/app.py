@@ -11,7 +11,7 @@ from typing import Annotated
 import typer
 
 from offeval import __version__
-from offeval.cli import models, run, score, suite
+from offeval.cli import audit, cache, calibrate, doctor, history, models, report, run, score, suite
 from offeval.errors import OffevalError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -20,7 +20,10 @@ app.command()(score.score)
 app.command()(suite.validate)
 app.command()(suite.init)
 app.command()(suite.schema)
+for commands in (history, report, calibrate, audit, doctor):
+    app.add_typer(commands.app)
 app.add_typer(models.app, name="models")
+app.add_typer(cache.app, name="cache")
 
 
 def _show_version(wanted: bool) -> None:

@@ -3,7 +3,7 @@
 import contextlib
 import os
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -14,7 +14,6 @@ from offeval.cli import flags
 
 if TYPE_CHECKING:
     from offeval.inputs.options import Options
-    from offeval.results import CaseResult
 
 Column = Annotated[str | None, Option(metavar="NAME", help="The dataset's column for this role.")]
 
@@ -25,6 +24,7 @@ def run(
     mode: flags.Mode = None,
     threshold: flags.Threshold = None,
     votes: flags.Votes = None,
+    fast: flags.Fast = False,
     judge: flags.Judge = None,
     trust_judge: flags.TrustJudge = False,
     embedder: flags.Embedder = None,
@@ -33,6 +33,9 @@ def run(
     output: Annotated[list[Path] | None, Option("--output", "-o", metavar="FILE.jsonl", help="Repeatable.")] = None,
     verbose: flags.Verbose = False,
     no_cache: flags.NoCache = False,
+    resume: Annotated[bool, Option("--resume", help="Finish the latest unfinished run of this input.")] = False,
+    ray: Annotated[str | None, Option(metavar="[ADDRESS]", help="Score on Ray: on this machine, or a cluster.")] = None,
+    label: Annotated[str | None, Option(metavar="TEXT", help="A name for this run in `offeval history`.")] = None,
     fail_under: Annotated[float | None, Option(metavar="RATE", help="Exit 0 at this pass rate (0 to 1).")] = None,
     tags: Annotated[list[str] | None, Option(metavar="T", help="Run the cases that have any of these tags.")] = None,
     config: flags.Config = None,
@@ -71,6 +74,10 @@ def run(
         "mode": mode,
         "threshold": flags.parse_thresholds(threshold),
         "votes": votes,
+        "fast": fast or None,
+        "resume": resume,
+        "ray": ray,
+        "label": label,
         "judge": judge,
         "embedder": embedder,
         "device": device,
@@ -98,31 +105,22 @@ def run(
 
 
 def _run(paths: list[str], options: "Options", outputs: list[Path], *, verbose: bool) -> int:
+    from offeval.execution import execute
     from offeval.inputs.loading import from_paths, load
-    from offeval.pipeline import Pipeline
-    from offeval.reports.outputs import check_outputs, write_jsonl
+    from offeval.reports.outputs import check_outputs, write_output
     from offeval.reports.progress import notice, progress
     from offeval.reports.terminal import listing, summary_lines
-    from offeval.store.runs import SavedRun
 
     suites, settings = load(from_paths(paths), options, notice)
     check_outputs(outputs, [Path(path) for path in (*(s.source for s in suites), settings.responses) if path])
     with contextlib.redirect_stdout(sys.stderr):  # what the user's own code prints is not a result
-        pipeline = Pipeline(suites, settings, notice)
-    saved = SavedRun(suites, settings)
-    with progress(pipeline.total) as advance, contextlib.redirect_stdout(sys.stderr):
-
-        def record(results: Sequence["CaseResult"]) -> None:
-            saved.append(results)
-            advance(len(results))
-
-        outcome = pipeline.run(record)
-    saved.finish(outcome)
+        outcome, saved = execute(suites, settings, notice, save=True, progress=progress)
+    assert saved is not None
     for output in outputs:
-        write_jsonl(output, saved.records())
+        write_output(output, saved)
     show(listing(saved.records(), outcome.summary, verbose=verbose, several=len(suites) > 1))
     show(summary_lines(outcome))
-    notice(f"Saved in {saved.folder}")
+    notice(f"Saved in {saved.path}")
     return outcome.summary.exit_code(settings.fail_under)
 
 

@@ -24,11 +24,15 @@ class Options(TypedDict, total=False):
     threshold: float | Mapping[str, float] | None
     mode: Mode | None
     votes: int | None
+    fast: bool | None
     judge: str | Path | None
     embedder: str | Path | None
     device: Device | None
     cache: bool | None
     trust_judge: bool | None
+    resume: bool | None
+    ray: str | None
+    label: str | None
     tags: str | Sequence[str] | None
     columns: Mapping[str, str] | None
     responses: str | Path | None
@@ -83,7 +87,11 @@ _REPLACING: dict[str, Callable[[Any], Any]] = {
     "mode": _one_of(get_args(Mode)),
     "votes": _whole(1, MAX_VOTES),
     "device": _one_of(get_args(Device)),
+    "fast": bool,
     "cache": bool,
+    "resume": bool,
+    "ray": str,
+    "label": str,
     "trust_judge": bool,
     "tags": _listed,
     "responses": str,

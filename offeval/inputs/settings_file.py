@@ -55,6 +55,7 @@ class SettingsFile(Section):
     thresholds: Annotated[dict[str, Share], AfterValidator(checked_thresholds)] = {}
     mode: Mode = "auto"
     votes: int = Field(VOTES, ge=1, le=MAX_VOTES)
+    fast: bool = False
     judge: str | None = None
     embedder: str | None = None
     device: Device = "auto"
@@ -88,6 +89,7 @@ def read_settings(path: Path) -> Settings:
         thresholds=file.thresholds,
         mode=file.mode,
         votes=file.votes,
+        fast=file.fast,
         judge=Choice(default=_beside(path, file.judge)),
         embedder=Choice(default=_beside(path, file.embedder)),
         device=file.device,

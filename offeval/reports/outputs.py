@@ -8,6 +8,7 @@ from typing import Any
 
 from offeval.errors import InputError
 from offeval.store.files import replacing
+from offeval.store.history import StoredRun
 
 
 def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
@@ -22,6 +23,10 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
         folder = next(parent for parent in output.absolute().parents if parent.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise InputError(f"{output}: cannot be written, as {folder} is not a writable folder. Choose another.")
+
+
+def write_output(path: Path, run: StoredRun) -> None:
+    write_jsonl(path, run.records())
 
 
 def write_jsonl(path: Path, records: Iterable[Mapping[str, Any]]) -> None:

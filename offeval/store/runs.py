@@ -2,7 +2,7 @@
 
 import json
 import secrets
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime
 from pathlib import Path
@@ -61,11 +61,6 @@ class SavedRun:
             "summary": summary.to_dict() | {"by_type": {name: t.to_dict() for name, t in summary.by_type.items()}},
         }
         self._save_record()
-
-    def records(self) -> Iterator[dict[str, Any]]:
-        """The results in input order, as `CaseResult.to_dict` gives them."""
-        with self._results.open("rb") as file:
-            yield from map(json.loads, file)
 
     def _amend(self, amendments: Mapping[int, CaseResult]) -> None:
         with replacing(self._results) as draft, draft.open("wb") as new, self._results.open("rb") as old:

@@ -1,0 +1,5 @@
+"""`offeval cache`."""
+
+import typer
+
+app = typer.Typer(rich_markup_mode=None)

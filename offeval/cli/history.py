@@ -1,0 +1,5 @@
+"""`offeval history`."""
+
+import typer
+
+app = typer.Typer(rich_markup_mode=None)
