@@ -1,12 +1,20 @@
-"""Finds and reads runs that have been saved."""
+"""Finds, reads and labels runs that have been saved."""
 
 import json
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
-from offeval.store.files import RUNS_FOLDER
+from offeval.errors import InputError
+from offeval.store.files import RUNS_FOLDER, replacing
+
+LATEST = "latest"
+MAX_LABEL = 200
+_RECORD = "run.json"
+_RESULTS = "results.jsonl"
+_RESULT_FILES = (".jsonl",)
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,12 +27,113 @@ class StoredRun:
     records: Callable[[], Iterator[dict[str, Any]]]
     """The results in input order, as `CaseResult.to_dict` gives them."""
 
+    @property
+    def label(self) -> str | None:
+        """One that was given afterwards replaces the one that `--label` gave."""
+        label: str | None = self.about.get("label", self.about.get("settings", {}).get("label"))
+        return label
 
-def open_run(name: str) -> StoredRun:
-    folder = RUNS_FOLDER / name
+    @property
+    def finished(self) -> bool:
+        return self.about.get("status", "finished") == "finished"
 
-    def records() -> Iterator[dict[str, Any]]:
-        with (folder / "results.jsonl").open("rb") as file:
-            yield from map(json.loads, file)
 
-    return StoredRun(name, folder, json.loads((folder / "run.json").read_bytes()), records)
+def open_run(name: str, *, unfinished: bool = False) -> StoredRun:
+    """`name` is an id or its start, a label, `latest`, a result file or a run's folder.
+
+    An unfinished run is refused unless it is asked for: its pass rate would leave out the cases that it never reached.
+    """
+    run = _find(name)
+    if not (run.finished or unfinished):
+        raise InputError(f"The run {run.name} is unfinished. Finish it with `offeval run --resume`, or name another.")
+    return run
+
+
+def saved_runs(unreadable: Callable[[str], None]) -> list[StoredRun]:
+    """Oldest first. `unreadable` is told why each of the others is left out."""
+    runs = []
+    for folder in _folders():
+        try:
+            runs.append(_read_folder(folder))
+        except InputError as error:
+            unreadable(str(error))
+    return runs
+
+
+def checked_label(label: str) -> str:
+    if not label.strip() or label == LATEST or len(label) > MAX_LABEL or not label.isprintable():
+        raise InputError(f"A label is one line of 1 to {MAX_LABEL} characters, other than `{LATEST}`. Choose another.")
+    return label
+
+
+def set_label(run: StoredRun, label: str | None) -> None:
+    if not run.about:
+        raise InputError(f"{run.path}: is a result file, and only a saved run can be labelled. See `offeval history`.")
+    labelled = {**run.about, "label": None if label is None else checked_label(label)}
+    with replacing(run.path / _RECORD) as draft:
+        draft.write_text(json.dumps(labelled, indent=1), encoding="utf-8")
+
+
+def _find(name: str) -> StoredRun:
+    if name == LATEST:
+        # A run that cannot be read is not passed over: an older one would stand in for it unnoticed.
+        if latest := next((run for run in map(_read_folder, reversed(_folders())) if run.finished), None):
+            return latest
+        raise InputError(f"{RUNS_FOLDER}: holds no finished run. Run `offeval run` here first, or name a result file.")
+    path = Path(name)
+    for folder in (RUNS_FOLDER / name, path):
+        if name and (folder / _RECORD).is_file():
+            return _read_folder(folder)
+    if path.suffix.lower() in _RESULT_FILES and path.is_file():
+        if path.name == _RESULTS and path.with_name(_RECORD).is_file():
+            return _read_folder(path.parent)
+        from offeval.store.result_files import read_results
+
+        return StoredRun(name, path, {}, partial(read_results, path))
+    if labelled := [run for run in saved_runs(lambda _: None) if run.label == name]:
+        return labelled[-1]
+    begun = [folder for folder in _folders() if name and folder.name.startswith(name)]
+    if len(begun) == 1:
+        return _read_folder(begun[0])
+    if begun:
+        raise InputError(f"`{name}` begins the ids of {len(begun):,} runs, such as {begun[-1].name}. Give more of it.")
+    raise InputError(
+        f"`{name}` is not a run's id or label, nor a result file ({', '.join(_RESULT_FILES)}). "
+        "`offeval history` lists the runs."
+    )
+
+
+def _folders() -> list[Path]:
+    def age(folder: Path) -> tuple[str, int]:
+        results = folder / _RESULTS  # an id gives the time only to the second
+        return folder.name.rpartition("-")[0], results.stat().st_mtime_ns if results.exists() else 0
+
+    return sorted((record.parent for record in RUNS_FOLDER.glob(f"*/{_RECORD}")), key=age)
+
+
+def _read_folder(folder: Path) -> StoredRun:
+    from offeval.store.runs import FORMAT
+
+    try:
+        about = json.loads((folder / _RECORD).read_bytes())
+        if about["format"] > FORMAT:
+            raise InputError(f"{folder}: was saved by a newer offeval, in format {about['format']}. Upgrade offeval.")
+        total = about["summary"]["total"] if about["status"] == "finished" else None
+        return StoredRun(about["id"], folder, about, partial(_records, folder / _RESULTS, total))
+    except (ValueError, KeyError, TypeError) as error:
+        raise InputError(f"{folder / _RECORD}: is damaged. Delete that run's folder, and run it again.") from error
+
+
+def _records(path: Path, total: int | None) -> Iterator[dict[str, Any]]:
+    """`total` is None for an unfinished run, whose last line may have been cut short."""
+    number = 0
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            if total is None and not line.endswith(b"\n"):
+                return
+            try:
+                yield json.loads(line)
+            except ValueError as error:
+                raise InputError(f"{path}:{number}: is damaged. Run it again.") from error
+    if total not in (None, number):
+        raise InputError(f"{path}: holds {number:,} results, but the run had {total:,}. Run it again.")

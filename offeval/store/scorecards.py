@@ -1,0 +1,117 @@
+"""What a comparison needs of a run: how it was scored, and each case's verdict, with none of its texts."""
+
+import hashlib
+import sys
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from offeval.results import Status, Tally
+from offeval.store.history import StoredRun
+
+
+class Verdict(NamedTuple):
+    suite: str
+    id: str
+    status: Status
+    score: float | None
+    tags: tuple[str, ...]
+    question: str
+    """A digest, like `reference`: enough to tell that the text has changed."""
+    reference: str
+    position: int
+
+
+class Scorer(NamedTuple):
+    """A model that verdicts depended on."""
+
+    role: str
+    name: str
+    sha256: str | None = None
+
+    def is_same(self, other: "Scorer") -> bool:
+        return self.sha256 == other.sha256 if self.sha256 and other.sha256 else self.name == other.name
+
+
+@dataclass(frozen=True, slots=True)
+class Scorecard:
+    name: str
+    path: Path
+    scorers: tuple[Scorer, ...]
+    measures: Mapping[str, Mapping[str, Sequence[str]]]
+    """For each type of check, the values that each of its settings took."""
+    verdicts: Sequence[Verdict]
+    run: StoredRun | None = None
+    """None for a baseline."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.name} ({self.run.label})" if self.run and self.run.label else self.name
+
+    @property
+    def tally(self) -> Tally:
+        tally = Tally()
+        for verdict in self.verdicts:
+            tally.add(verdict.status, verdict.score)
+        return tally
+
+
+def scorecard_of(run: StoredRun) -> Scorecard:
+    verdicts = []
+    roles: dict[str, str] = {}
+    measures: defaultdict[str, defaultdict[str, set[Any]]] = defaultdict(lambda: defaultdict(set))
+    for position, record in enumerate(run.records()):
+        checks = list(leaf_checks(record["checks"]))
+        verdicts.append(_verdict(record, checks, position))
+        for check in checks:
+            mode, settings = check["details"].get("mode"), measures[check["type"]]
+            for name, value in (
+                ("threshold", check["threshold"]),
+                ("mode", mode),
+                ("votes", len(check["votes"]) or None),
+            ):
+                if value is not None:
+                    settings[name].add(str(value))
+            if check["model"] and check["status"] != "error":
+                roles[check["model"]] = "embedder" if mode in ("auto", "embedding") else "judge"
+    for kind, settings in measures.items():
+        if version := run.about.get("prompt_versions", {}).get(kind):
+            settings["prompt version"].add(str(version))
+        if run.about and kind == "adherence":
+            settings["--fast"].add("on" if run.about["settings"].get("fast") else "off")
+    described = {kind: {name: sorted(values) for name, values in own.items()} for kind, own in sorted(measures.items())}
+    return Scorecard(run.name, run.path, _scorers(run, roles), described, verdicts, run)
+
+
+def leaf_checks(checks: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
+    """With each `combined` check replaced by its children."""
+    for check in checks:
+        yield from leaf_checks(check["checks"]) if check["checks"] else [check]
+
+
+def _scorers(run: StoredRun, roles: Mapping[str, str]) -> tuple[Scorer, ...]:
+    """`roles` has the models that checks name, which is all that a bare result file tells."""
+    if not run.about:
+        return tuple(sorted(Scorer(role, name) for name, role in roles.items()))
+    # An embedder that no check names only paired sentences up, or looked for similar references.
+    used = [
+        Scorer(model["role"], model["name"], model["sha256"])
+        for model in run.about["models"]
+        if model["role"] == "contradiction" or (model["name"] in roles and model["role"] != "model under test")
+    ]
+    return tuple(sorted(used, key=str))
+
+
+def _verdict(record: Mapping[str, Any], checks: Sequence[Mapping[str, Any]], position: int) -> Verdict:
+    # Which of several references counts depends on the response, so the whole list is taken where the record has it.
+    listed = [cell for name, cell in record["columns"].items() if name.lower() == "references" and cell]
+    references = listed or sorted({check["reference"] for check in checks if check["reference"]})
+    suite, status = sys.intern(record["suite"]), record["status"]
+    digests = _digest(record["question"]), _digest(references)
+    return Verdict(suite, record["id"], status, record["score"], tuple(record["tags"]), *digests, position)
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(ascii(value).encode()).hexdigest()[:8] if value else ""
