@@ -8,7 +8,7 @@ from typer import Argument, Option
 
 from offeval.errors import InputError, SetupError
 
-app = typer.Typer(no_args_is_help=True, help="Install and check models.", rich_markup_mode=None)
+app = typer.Typer(no_args_is_help=True, help="Install, check and move models.", rich_markup_mode=None)
 
 Names = Annotated[list[str] | None, Argument(metavar="[NAME]...")]
 
@@ -77,14 +77,10 @@ def verify(names: Names = None) -> None:
     from offeval.store.models import ModelStore
 
     store = ModelStore()
-    if not (names := names or store.names()):
-        raise SetupError("No model is installed. Run `offeval models pull`.")
     faults = []
-    for name in names:
+    for name in _named_or_all(names, store.names()):
         try:
-            model = store.get(name)
-            if model is None:
-                raise SetupError(f"{name} is not installed. See `offeval models list`.")
+            model = store.require(name)
             if damage := store.damage(model, checksums=True):
                 raise SetupError(f"{name} is damaged: {'; '.join(damage)}. {model.repair}")
             typer.echo(f"{model.name}: ok")
@@ -92,3 +88,35 @@ def verify(names: Names = None) -> None:
             faults.append(str(error))
     if faults:
         raise SetupError("\n".join(faults))
+
+
+@app.command()
+def export(file: Annotated[Path, Argument(metavar="FILE", help="Such as models.tar.")], names: Names = None) -> None:
+    """Write models to one archive, with their checksums and licences: all that are installed, if none is named."""
+    from offeval.reports.progress import notice
+    from offeval.store.archive import export_models
+    from offeval.store.models import ModelStore
+
+    store = ModelStore()
+    models = list(dict.fromkeys(map(store.require, _named_or_all(names, store.names()))))
+    export_models(store, models, file)
+    notice(f"Wrote {file} ({file.stat().st_size / 1e6:,.0f} MB): {', '.join(model.name for model in models)}")
+
+
+@app.command("import")
+def import_archive(
+    file: Annotated[Path, Argument(metavar="FILE", help="An archive that `offeval models export` wrote.")],
+    force: Annotated[bool, Option("--force", help="Replace other models of the same names.")] = False,
+) -> None:
+    """Install the models of an archive. If any part of it is damaged, none is installed."""
+    from offeval.reports.progress import notice
+    from offeval.store.models import ModelStore
+    from offeval.store.unpack import import_models
+
+    import_models(ModelStore(), file, notice, replace=force)
+
+
+def _named_or_all(names: list[str] | None, installed: list[str]) -> list[str]:
+    if not (names or installed):
+        raise SetupError("No model is installed. Run `offeval models pull`.")
+    return names or installed

@@ -42,5 +42,6 @@ def _failure(entry: CatalogEntry, error: BaseException) -> str:
         f"To add it by hand, fetch {'this file' if single else 'these files into one folder'} from "
         f"https://huggingface.co/{entry.source}/tree/{entry.revision}\n"
         f"  {', '.join(entry.files)}\n"
-        f"and run: offeval models add {next(iter(entry.files)) if single else 'FOLDER'} --name {entry.name}"
+        f"and run: offeval models add {next(iter(entry.files)) if single else 'FOLDER'} --name {entry.name}\n"
+        "Or run `offeval models export FILE` on a machine that has it, and `offeval models import FILE` here."
     )

@@ -1,12 +1,9 @@
-"""Puts models into the store. A model is prepared in a hidden folder and then renamed, so it is whole or absent."""
+"""Prepares a downloaded model, or one from the user's disk, and puts it into the store."""
 
 import json
 import shutil
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
 from pathlib import Path
-
-from filelock import FileLock
 
 from offeval.errors import InputError, OffevalError, SetupError
 from offeval.store.catalog import CatalogEntry, FileRecord, Role, catalog, find_entry
@@ -20,9 +17,10 @@ from offeval.store.models import (
     MANIFEST_FILE,
     VALID_NAME,
     ModelStore,
-    content_hash,
     files_under,
+    identity_of,
 )
+from offeval.store.staging import locked_workspace, put_in_place
 
 # Model repositories often carry the same weights again for other runtimes.
 _OTHER_RUNTIMES = ("onnx/", "openvino/", "tf_model", "flax_model", "rust_model")
@@ -34,8 +32,8 @@ class Installer:
         self._say = say
 
     def pull(self, entry: CatalogEntry) -> None:
-        with self._workspace() as workspace:
-            if self._is_sound(entry.name):
+        with locked_workspace(self._store, self._say) as workspace:
+            if self._store.sound(entry.name):
                 self._say(f"{entry.name} is already installed.")
                 return
             self._say(f"Downloading {entry.name} ({entry.size / 1e6:,.0f} MB, {entry.licence}) from {entry.source}")
@@ -70,7 +68,7 @@ class Installer:
                 )
             files = files_under(path) if path.is_dir() else {GGUF_FILE: path}
             files = {file: source for file, source in files.items() if not file.startswith(_OTHER_RUNTIMES)}
-        with self._workspace() as workspace:
+        with locked_workspace(self._store, self._say) as workspace:
             if not (replace or entry) and (self._store.root / name).exists():
                 raise InputError(f"A model called {name} is installed. Give another --name, or --force to replace it.")
             try:
@@ -80,25 +78,6 @@ class Installer:
                 cause = str(error).replace(f"{workspace / 'staged' / GGUF_FILE}: ", "")
                 raise InputError(f"{path}: was not added: {cause}") from error
         return name
-
-    def _is_sound(self, name: str) -> bool:
-        try:
-            model = self._store.get(name)
-        except SetupError:
-            return False
-        return model is not None and not self._store.damage(model, checksums=True)
-
-    @contextmanager
-    def _workspace(self) -> Iterator[Path]:
-        self._store.root.mkdir(parents=True, exist_ok=True)
-        workspace = self._store.root / ".installing"
-        with FileLock(self._store.root / ".lock"):
-            shutil.rmtree(workspace, ignore_errors=True)  # left by an install that was killed
-            try:
-                workspace.mkdir()
-                yield workspace
-            finally:
-                shutil.rmtree(workspace, ignore_errors=True)
 
     def _install(
         self, workspace: Path, name: str, role: Role, files: Mapping[str, Path], entry: CatalogEntry | None
@@ -116,18 +95,13 @@ class Installer:
             file: FileRecord(size=path.stat().st_size, sha256=sha256_of(path))
             for file, path in files_under(staged).items()
         }
-        if role == "judge":
-            identity = records[GGUF_FILE]["sha256"]
-        else:  # the export is left out: it varies with the library that made it, and the results do not
-            identity = content_hash({file: records[f"{ENCODER_FOLDER}/{file}"]["sha256"] for file in files})
+        identity = identity_of(role, records)
         origin = {"source": entry.source, "revision": entry.revision, "licence": entry.licence} if entry else {}
         manifest = {"format": FORMAT, "name": name, "role": role, "sha256": identity, **origin, "files": records}
         (staged / MANIFEST_FILE).write_text(json.dumps(manifest, indent=1), encoding="utf-8")
 
         target = self._store.root / name
-        if target.exists():
-            target.rename(workspace / "replaced")
-        staged.rename(target)
+        put_in_place(staged, target, workspace)
         self._say(f"Installed {name} ({role}) in {target}")
 
     def _prepare_judge(self, name: str, files: Mapping[str, Path], staged: Path) -> None:

@@ -19,6 +19,10 @@ EXPORT_FOLDER = "onnx"
 VALID_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
+class DamagedManifestError(SetupError):
+    """Installing the model again repairs it."""
+
+
 @dataclass(frozen=True, slots=True)
 class LocalModel:
     name: str
@@ -44,15 +48,31 @@ class LocalModel:
     def repair(self) -> str:
         return repair_hint(self.name) if self.files else "Fetch it again."
 
+    def was_replaced(self) -> bool:
+        """Whether another process has since installed a different model under this name."""
+        if not self.files:
+            return False
+        current = ModelStore(self.path.parents[1]).get(self.name)
+        return current is None or current.sha256 != self.sha256
+
 
 def repair_hint(name: str) -> str:
-    if find_entry(name):
-        return f"Run `offeval models pull {name}` to repair it."
-    return f"Run `offeval models add PATH --name {name} --force` to repair it."
+    command = f"pull {name}" if find_entry(name) else f"add PATH --name {name} --force"
+    return f"Run `offeval models {command}` to repair it, or `offeval models import FILE`."
 
 
 def content_hash(checksums: Mapping[str, str]) -> str:
     return hashlib.sha256(json.dumps(sorted(checksums.items())).encode()).hexdigest()
+
+
+def identity_of(role: Role, files: Mapping[str, FileRecord]) -> str:
+    """An export is left out: it varies with the library that made it, and the results do not."""
+    if role == "judge":
+        return files[GGUF_FILE]["sha256"]
+    prefix = f"{ENCODER_FOLDER}/"
+    return content_hash(
+        {name[len(prefix) :]: each["sha256"] for name, each in files.items() if name.startswith(prefix)}
+    )
 
 
 def files_under(folder: Path) -> dict[str, Path]:
@@ -88,8 +108,21 @@ class ModelStore:
                 export=folder / EXPORT_FOLDER if any(f.startswith(f"{EXPORT_FOLDER}/") for f in files) else None,
                 files=files,
             )
-        except (ValueError, KeyError, TypeError) as error:
-            raise SetupError(f"{folder / MANIFEST_FILE}: is damaged. {repair_hint(name)}") from error
+        except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
+            raise DamagedManifestError(f"{folder / MANIFEST_FILE}: is damaged. {repair_hint(name)}") from error
+
+    def require(self, name: str) -> LocalModel:
+        if (model := self.get(name)) is None:
+            raise SetupError(f"{name} is not installed. See `offeval models list`.")
+        return model
+
+    def sound(self, name: str) -> LocalModel | None:
+        """The installed model, if every file of it has its checksum. One from a newer offeval is refused."""
+        try:
+            model = self.get(name)
+        except DamagedManifestError:
+            return None
+        return model if model and not self.damage(model, checksums=True) else None
 
     def damage(self, model: LocalModel, *, checksums: bool) -> list[str]:
         """What is wrong with a model's files. Sizes take no time to check; checksums take seconds."""
