@@ -25,6 +25,9 @@ _WORDS_OF_A_SUBJECT = 5
 _WORDS_IN_A_NAME = 3
 _FILLERS = frozenset("all each every get many much no not one only other out per redacted up yes".split())  # noqa: SIM905
 
+# One command may want a run's topics twice, for a page and for the terminal, where nothing may be cached.
+_last_embedded: dict[bytes, Vectors] = {}
+
 
 class NoTopicsError(Exception):
     """Says why, as the end of a sentence."""
@@ -87,17 +90,20 @@ def _is_readable(text: str, embedder: Embedder) -> bool:
 
 def _vectors(texts: Sequence[str], reader: Embedder, writer: Embedder | None) -> dict[int, Vectors]:
     """By index, for nearly all of the texts if they are cached, and otherwise for the openings of the first."""
+    texts = [text.encode(errors="replace").decode() for text in texts]  # a lone surrogate has no key
     openings = [text[:_OPENING_CHARACTERS] for text in texts[:MAX_EMBEDDED]]
     for wanted in (texts, openings):
-        keys = [reader.vector_key(text.encode(errors="replace").decode()) for text in wanted]
-        found = reader.cached_vectors(keys)
+        keys = list(map(reader.vector_key, wanted))
+        found = _last_embedded | reader.cached_vectors(keys)
         vectors = {index: found[key] for index, key in enumerate(keys) if key in found}
         if len(vectors) >= _ENOUGH_CACHED * len(wanted):
             return vectors
     if writer is None:
         raise NoTopicsError("their vectors are not cached. `offeval report` makes them")
-    embeddings = writer.embed([text.encode(errors="replace").decode() for text in openings])
-    return {index: each.vector for index, each in enumerate(embeddings) if isinstance(each, Embedding)}
+    vectors = {index: each.vector for index, each in enumerate(writer.embed(openings)) if isinstance(each, Embedding)}
+    _last_embedded.clear()
+    _last_embedded.update((keys[index], vector) for index, vector in vectors.items())
+    return vectors
 
 
 def _names(topics: Sequence[Sequence[FailedCase]]) -> Iterator[str]:

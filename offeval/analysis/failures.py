@@ -4,6 +4,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from offeval.store.scorecards import leaf_checks
+
 Record = Mapping[str, Any]
 """A case's result or a check's, as `to_dict` gives it."""
 
@@ -24,22 +26,13 @@ class FailedCase:
 
     @property
     def reference(self) -> str:
-        references = (check["reference"] for check in (self.check, *leaves(self.record)))
+        references = (check["reference"] for check in (self.check, *leaf_checks(self.record["checks"])))
         return next(filter(None, references), "")
 
     @property
     def was_embedded(self) -> bool:
         """Whether scoring made vectors of its reference and its response."""
         return self.check["details"].get("mode") in ("auto", "embedding")
-
-
-def leaves(record: Record) -> Iterator[Record]:
-    """Every check, with each combined one replaced by those that it combines."""
-    for check in record["checks"]:
-        if check["checks"]:
-            yield from leaves(check)
-        else:
-            yield check
 
 
 def _failed_leaves(record: Record) -> Iterator[Record]:

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 from statistics import median
 from typing import Any
 
-from offeval.analysis.failures import FailedCase, Record, leaves
+from offeval.analysis.failures import FailedCase, Record
 from offeval.errors import SetupError
 from offeval.store.history import StoredRun
+from offeval.store.scorecards import leaf_checks
 
 TOPICS_FROM = 12
 """Fewer failures than this are quicker to read than to group."""
@@ -65,7 +66,7 @@ class PatternFinder:
 
     def add(self, position: int, record: Record) -> None:
         self._redacted |= record["redacted"]
-        self._used_a_model = self._used_a_model or any(check["model"] for check in leaves(record))
+        self._used_a_model = self._used_a_model or any(check["model"] for check in leaf_checks(record["checks"]))
         if record["status"] != "fail":
             return
         failure = FailedCase.of(position, record)

@@ -1,5 +1,75 @@
 """`offeval report`."""
 
+from collections.abc import Iterator
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
 import typer
+from typer import Argument, Option
+
+from offeval.cli.run import show
+
+if TYPE_CHECKING:
+    from offeval.store.history import StoredRun
 
 app = typer.Typer(rich_markup_mode=None)
+
+
+@app.command()
+def report(
+    name: Annotated[
+        str, Argument(metavar="[RUN]", help="An id or its start, a label, or a .jsonl result file.")
+    ] = "latest",
+    output: Annotated[
+        list[Path] | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="Repeatable: .html, .md, .xml, .jsonl, .csv or .parquet. Default: a page beside the results.",
+        ),
+    ] = None,
+) -> None:
+    """Write a run's page, and show its summary and the patterns in its failures.
+
+    Exit status: 0 if everything was written, even if cases failed; otherwise 2.
+    """
+    from offeval.reports.outputs import check_outputs, write_output
+    from offeval.reports.progress import notice
+    from offeval.store.history import open_run
+
+    # Only a page can say that a run is unfinished. Any other file would pass for the whole run.
+    run = open_run(name, unfinished=all(path.suffix.lower() == ".html" for path in output or []))
+    outputs = output or [run.path / "report.html" if run.about else run.path.with_suffix(".report.html")]
+    check_outputs(outputs, _sources(run))
+    for path in outputs:
+        write_output(path, run)
+    show(_lines(run))
+    if not run.finished:
+        notice("This run is unfinished, so these are only the cases that it reached.")
+    for path in outputs:
+        notice(f"Wrote {path}")
+
+
+def _sources(run: "StoredRun") -> list[Path]:
+    """The results, and the files that they were made from."""
+    inputs = filter(None, (*run.about.get("inputs", ()), run.about.get("responses")))
+    return [run.path, run.path / "results.jsonl", *(Path(each["source"]).absolute() for each in inputs)]
+
+
+def _lines(run: "StoredRun") -> Iterator[str]:
+    from offeval.analysis.patterns import PatternFinder
+    from offeval.reports.pattern_lines import pattern_lines
+    from offeval.reports.terminal import summary_lines
+    from offeval.results import CaseResult, ModelUse, Outcome, Summary
+
+    summary, finder = Summary(), PatternFinder(run.about)
+    for position, record in enumerate(run.records()):
+        summary.count(CaseResult.from_dict(record))
+        finder.add(position, record)
+    yield from pattern_lines(finder.patterns(embed=True))
+    if summary.total:
+        models = tuple(ModelUse(**model) for model in run.about.get("models", ()))
+        totals, *details = summary_lines(Outcome(summary, models, {}, run.about.get("seconds", 0), {}))
+        yield totals if "seconds" in run.about else totals.removesuffix(" in 0.0 s")
+        yield from details

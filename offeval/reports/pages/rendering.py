@@ -1,0 +1,84 @@
+"""Fills a template, and seals the page so that it can fetch nothing and run no script but its own."""
+
+import base64
+import hashlib
+from collections.abc import Iterable
+from dataclasses import astuple
+from datetime import UTC, datetime
+from importlib.resources import files
+from pathlib import Path
+from typing import Any
+
+from jinja2 import Environment, PackageLoader
+from markupsafe import Markup
+
+from offeval import __version__
+from offeval.reports.terminal import printable
+from offeval.store.files import replacing
+
+_PACKAGE = "offeval.reports.pages"
+_STYLES = ("page.css", "cases.css")
+_SCRIPTS = ("diff.js", "case.js", "table.js")
+
+
+def write_page(path: Path, template: str, **values: Any) -> None:
+    style, script = _joined(_STYLES), '"use strict";\n' + _joined(_SCRIPTS)
+    policy = (
+        f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; img-src data:; "
+        "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
+    )
+    frame = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy), "version": __version__}
+    pieces = _environment().get_template(template).generate(**frame, **values)
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        file.writelines(pieces)
+
+
+def percent(share: float) -> str:
+    """Rounded, but never to 0% or 100% from anything else."""
+    tenths = round(1000 * share)
+    if 1e-9 < share < 1 - 1e-9:
+        tenths = min(999, tenths)
+        if not tenths:
+            return "<0.1%"
+    return f"{tenths / 10:g}%"
+
+
+def moment(time: str) -> str:
+    return f"{datetime.fromisoformat(time).astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def _rounded_up(count: int) -> int:
+    """The top of an axis: a round number whose half is round too."""
+    unit: int = 10 ** max(0, len(str(count)) - 2)
+    return next(step * unit for step in (2, 4, 6, 8, 10, 12, 16, 20, 30, 40, 50, 60, 80, 100) if step * unit >= count)
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader(_PACKAGE),
+        autoescape=True,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        # Control characters are spelled out, as they could hide or reorder the text around them.
+        finalize=lambda value: printable(value) if type(value) is str else value,
+    )
+    environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
+    environment.filters |= {
+        "percent": percent,
+        "moment": moment,
+        "number": "{:,}".format,
+        "brief": lambda count: f"{count / 1000:g}k" if count >= 1000 else count,
+        "rounded_up": _rounded_up,
+        "as_tuple": astuple,
+        "at": "{:.3%}".format,  # a place in a chart
+        "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
+    }
+    return environment
+
+
+def _joined(names: Iterable[str]) -> str:
+    return "\n".join((files(_PACKAGE) / "static" / name).read_text("utf-8") for name in names)
+
+
+def _source(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
