@@ -1,10 +1,25 @@
 """Which processor the models run on."""
 
 import ctypes
+import importlib.util
 import os
 import platform
+import runpy
 import sys
+from dataclasses import dataclass
 from functools import cache
+from pathlib import Path
+from typing import Literal
+
+_NAME_BYTES = 256
+
+
+@dataclass(frozen=True, slots=True)
+class Gpu:
+    device: Literal["cuda", "mps"]
+    name: str
+    cuda: int | None = None
+    """The newest major version of CUDA that its driver can run."""
 
 
 @cache
@@ -17,23 +32,56 @@ def compute_threads() -> int:
 
 
 @cache
-def torch_gpu() -> str | None:
-    """The GPU that torch can use, if any. torch is slow to import, so it is asked only where one may exist."""
+def present_gpu() -> Gpu | None:
+    """This process's first GPU, whether or not any library here can use it. Only its driver is asked."""
     if sys.platform == "darwin":
-        if platform.machine() != "arm64":
-            return None
-    elif not _has_cuda_driver():
+        return Gpu("mps", "Apple silicon") if platform.machine() == "arm64" else None
+    try:
+        driver = ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return None
+    card, version, name = ctypes.c_int(), ctypes.c_int(), ctypes.create_string_buffer(_NAME_BYTES)
+    if driver.cuInit(0) or driver.cuDeviceGet(ctypes.byref(card), 0):  # each returns 0 for success
+        return None
+    driver.cuDeviceGetName(name, _NAME_BYTES, card)
+    driver.cuDriverGetVersion(ctypes.byref(version))
+    return Gpu("cuda", name.value.decode(errors="replace"), version.value // 1000)
+
+
+@cache
+def torch_cuda_version() -> str | None:
+    """The CUDA that torch was built for. torch takes seconds to import, so only the file that says so is read."""
+    spec = importlib.util.find_spec("torch")
+    if spec is None or spec.origin is None:
+        return None
+    version: str | None = runpy.run_path(str(Path(spec.origin).with_name("version.py"))).get("cuda")
+    return version
+
+
+def torch_obstacle(gpu: Gpu) -> str | None:
+    """Why torch cannot use this GPU, as far as that can be told without importing torch."""
+    if gpu.cuda is None:
+        return None
+    if (built_for := torch_cuda_version()) is None:
+        return "torch was built without CUDA"
+    if int(built_for.partition(".")[0]) > gpu.cuda:
+        return f"torch was built for CUDA {built_for}, and the driver is for CUDA {gpu.cuda}"
+    return None
+
+
+def expected_torch_gpu() -> str | None:
+    """The GPU that torch should be able to use, found without importing torch."""
+    gpu = present_gpu()
+    return gpu.device if gpu and not torch_obstacle(gpu) else None
+
+
+@cache
+def torch_gpu() -> str | None:
+    """The GPU that torch can use, if any."""
+    if expected_torch_gpu() is None:
         return None
     import torch
 
     if torch.cuda.is_available():
         return "cuda"
     return "mps" if torch.backends.mps.is_available() else None
-
-
-def _has_cuda_driver() -> bool:
-    try:
-        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
-    except OSError:
-        return False
-    return True

@@ -2,4 +2,28 @@
 
 import typer
 
+from offeval.cli import flags
+
 app = typer.Typer(rich_markup_mode=None)
+
+_LABELS = {"ok": "ok", "note": "note", "problem": "PROBLEM"}
+
+
+@app.command()
+def doctor(config: flags.Config = None) -> None:
+    """Check the settings, models, devices and disk, and say what could reach the network.
+
+    It contacts nothing. Exit status: 0, or 2 if there is a problem.
+    """
+    from offeval.diagnosis.report import diagnose
+    from offeval.reports.terminal import printable
+
+    problems = set()
+    for heading, findings in diagnose(config):
+        typer.echo(heading)
+        for finding in findings:
+            text = printable(finding.text).replace("\n", "\n" + " " * 11)
+            typer.echo(f"  {_LABELS[finding.level]:<9}{text}")
+        problems |= {finding for finding in findings if finding.level == "problem"}
+    typer.echo(f"\n{len(problems)} problem{'s' * (len(problems) > 1)} to fix." if problems else "\nNo problems.")
+    raise typer.Exit(2 if problems else 0)

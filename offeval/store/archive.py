@@ -41,8 +41,7 @@ def export_models(store: ModelStore, models: Sequence[LocalModel], path: Path) -
     _check_destination(store, path)
     papers = {}
     for model in models:
-        if damage := store.damage(model, checksums=False):
-            raise _damaged(model, damage[0])
+        store.usable(model)
         papers[f"{model.name}/{MANIFEST_FILE}"] = (store.root / model.name / MANIFEST_FILE).read_bytes()
         papers[f"{model.name}/{LICENCE_FILE}"] = _licence(model).encode()
     files = {name: FileRecord(size=len(data), sha256=hashlib.sha256(data).hexdigest()) for name, data in papers.items()}
@@ -60,7 +59,7 @@ def export_models(store: ModelStore, models: Sequence[LocalModel], path: Path) -
                     reader = HashingReader(file)
                     archive.addfile(_header(f"{model.name}/{name}", record["size"]), reader)
                 if reader.digest.hexdigest() != record["sha256"]:
-                    raise _damaged(model, f"{source} has changed since it was installed")
+                    raise SetupError(f"{source} has changed since it was installed. {model.repair}")
 
 
 def _check_destination(store: ModelStore, path: Path) -> None:
@@ -96,7 +95,3 @@ def _licence(model: LocalModel) -> str:
         f"Weights: {changes}{', and also exported to ONNX' if model.export else ''}\nLicence: {entry.licence}\n\n"
         + (_LICENCE_TEXTS / f"{entry.licence}.txt").read_text("utf-8")
     )
-
-
-def _damaged(model: LocalModel, damage: str) -> SetupError:
-    return SetupError(f"Nothing was exported, because {model.name} is damaged: {damage}. {model.repair}")

@@ -116,6 +116,12 @@ class ModelStore:
             raise SetupError(f"{name} is not installed. See `offeval models list`.")
         return model
 
+    def usable(self, model: LocalModel) -> LocalModel:
+        """Refuses a model whose files are missing or have changed in size."""
+        if damage := self.damage(model, checksums=False):
+            raise SetupError(f"{damage[0]}. {model.repair}")
+        return model
+
     def sound(self, name: str) -> LocalModel | None:
         """The installed model, if every file of it has its checksum. One from a newer offeval is refused."""
         try:

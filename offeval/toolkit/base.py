@@ -1,17 +1,21 @@
 """What every model of a run has: an identity and cached answers. A local one also has a runtime, loaded on need."""
 
 import json
+import re
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import replace
 from typing import Any, Generic, TypeVar
 
+from offeval.backends.devices import present_gpu
 from offeval.backends.generation import Failure
+from offeval.errors import SetupError
 from offeval.results import ModelUse
 from offeval.store.cache import Cache, key_of
 from offeval.store.models import LocalModel
 from offeval.text.legibility import is_foreign_script
+from offeval.toolkit.placement import Placement, idle_gpu_notice, refusal
 
 Runtime = TypeVar("Runtime")
 Item = TypeVar("Item", bound=Hashable)
@@ -40,6 +44,12 @@ class CachedModel:
     def key(self, kind: str, description: str) -> bytes:
         return key_of(kind, self._identity, description)
 
+    def _recall(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        return self.cache.get(keys)
+
+    def _remember(self, answers: dict[bytes, bytes]) -> None:
+        self.cache.put(answers)
+
     def _cached(
         self,
         kind: str,
@@ -52,11 +62,11 @@ class CachedModel:
             return []
         self.was_used = True
         keys = {item: self.key(kind, describe(item)) for item in dict.fromkeys(items)}
-        answers: dict[bytes, bytes | Failure] = dict(self.cache.get(list(keys.values())))
+        answers: dict[bytes, bytes | Failure] = dict(self._recall(list(keys.values())))
         if missing := [item for item, key in keys.items() if key not in answers]:
             with _one_at_a_time:
                 computed = dict(zip((keys[item] for item in missing), compute(missing), strict=True))
-            self.cache.put({key: answer for key, answer in computed.items() if isinstance(answer, bytes)})
+            self._remember({key: answer for key, answer in computed.items() if isinstance(answer, bytes)})
             answers |= computed
         return [answers[keys[item]] for item in items]
 
@@ -75,11 +85,11 @@ class CachedModel:
 
 
 class Local(CachedModel, ABC, Generic[Runtime]):
-    def __init__(self, model: LocalModel, cache: Cache, *, use_gpu: bool, role: str | None = None) -> None:
+    def __init__(self, model: LocalModel, cache: Cache, placement: Placement, role: str | None = None) -> None:
         super().__init__(ModelUse(model.name, role or model.role, model.sha256, "cache"), model.sha256, cache)
         self.model = model
         self.english_only = model.english_only
-        self._use_gpu = use_gpu
+        self._placement = placement
         self._legible: dict[str, bool] = {}
 
     def illegible_characters(self, texts: Iterable[str]) -> set[str]:
@@ -91,18 +101,42 @@ class Local(CachedModel, ABC, Generic[Runtime]):
         return {character for character in characters if not self._legible[character]}
 
     @abstractmethod
-    def _load(self) -> tuple[Runtime, str]:
+    def _load(self, *, use_gpu: bool) -> tuple[Runtime, str]:
         """The runtime, and the device that it is on."""
 
     @abstractmethod
     def _can_read(self, character: str) -> bool: ...
 
     def _runtime(self) -> Runtime:
-        key = (self.model.sha256, self._use_gpu)
+        key = (self.model.sha256, self._placement.use_gpu)
         if key not in _loaded:
-            _loaded[key] = self._load()
+            loaded = self._load_on_best_device()
+            if self.model.was_replaced():  # its answers would be cached, and reported, as the old model's
+                raise SetupError(f"{self.name} was replaced in the model store during this run. Run it again.")
+            _loaded[key] = loaded
         runtime: Runtime
         runtime, device = _loaded[key]
+        if self._placement.required not in (None, device):
+            raise refusal(self.model, str(self._placement.required))
         if self.use.device != device:
             self.use = replace(self.use, device=device)
         return runtime
+
+    def _load_on_best_device(self) -> tuple[Runtime, str]:
+        placement = self._placement
+        gpu = present_gpu() if placement.use_gpu else None
+        try:
+            runtime, device = self._load(use_gpu=placement.use_gpu)
+        except SetupError as error:
+            if gpu is None:
+                raise
+            loaded = self._load(use_gpu=False)  # if this fails too, the fault is the model's
+            cause = re.search(r"\((.*)\)\.", str(error).removeprefix(str(self.model.path)))
+            fault = f"{self.name} could not be loaded on the GPU ({cause[1] if cause else error})"
+            if placement.required:
+                raise SetupError(f"{fault}. Free some of its memory, or use --device cpu.") from error
+            placement.notice(f"{fault}, so it runs on the CPU.")
+            return loaded
+        if gpu and device == "cpu" and not placement.required:
+            placement.notice(idle_gpu_notice(self.model, gpu))
+        return runtime, device

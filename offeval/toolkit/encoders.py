@@ -9,35 +9,83 @@ from typing import TYPE_CHECKING
 import numpy as np
 from numpy.typing import NDArray
 
-from offeval.backends.devices import torch_gpu
+from offeval.backends.devices import expected_torch_gpu, torch_gpu
+from offeval.backends.encoders.outputs import probabilities, unit_rows
 from offeval.backends.generation import Failure
+from offeval.batching import for_each_of
 from offeval.errors import SetupError
+from offeval.store.cache import key_of
 from offeval.text.sentences import split_to_fit
 from offeval.toolkit.base import CachedModel, Local
 
 if TYPE_CHECKING:
-    from offeval.backends.encoders.base import Encoder
+    from offeval.backends.encoders.base import Encoder, Input, Rows
 
 # Part of every cache key: change one when the same text would get another answer.
 _VECTOR = "vector/fp32/1"
 _RELATION = "relation/fp32/1"
+_ONE_PART = np.float32(1).tobytes()
+
+
+def _half_key(key: bytes) -> bytes:
+    return key_of("fp16", key.hex())
 
 
 class _LocalEncoder(Local["Encoder"]):
-    def _load(self) -> tuple["Encoder", str]:
-        device = (self._use_gpu and torch_gpu()) or "cpu"
+    """Answers in half precision have keys of their own. Only a run that would compute such answers accepts them."""
+
+    def _recall(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
+        found = self.cache.get(keys)
+        if len(found) < len(keys) and self._placement.use_gpu and expected_torch_gpu():
+            missing = {_half_key(key): key for key in keys if key not in found}
+            found |= {missing[key]: answer for key, answer in self.cache.get(list(missing)).items()}
+        return found
+
+    def _remember(self, answers: dict[bytes, bytes]) -> None:
+        is_half = self._runtime().has_used_half
+        self.cache.put({_half_key(key): answer for key, answer in answers.items()} if is_half else answers)
+
+    def _load(self, *, use_gpu: bool) -> tuple["Encoder", str]:
+        device = (use_gpu and torch_gpu()) or "cpu"
         assert self.model.role != "judge"
-        try:
-            if device == "cpu" and self.model.export:
+        export_fault = None
+        if device == "cpu" and self.model.export:
+            try:
                 from offeval.backends.encoders.onnx import OnnxEncoder
 
                 return OnnxEncoder(self.model.export), device
+            except Exception as error:  # an export that came from another machine may be too new for this runtime
+                export_fault = _first_line(error)
+        try:
             from offeval.backends.encoders.pytorch import TorchEncoder
 
-            return TorchEncoder(self.model.path, self.model.role, device), device
+            encoder = TorchEncoder(self.model.path, self.model.role, device, half=device != "cpu")
+            if device != "cpu":  # a card that this build of torch does not know fails only when it is given work
+                encoder.run(encoder.probes(self.model.role))
         except Exception as error:  # the runtimes raise many kinds for a file that they cannot load
-            cause = str(error).partition("\n")[0]
-            raise SetupError(f"{self.model.path}: cannot be loaded ({cause}). {self.model.repair}") from error
+            raise SetupError(
+                f"{self.model.path}: cannot be loaded ({_first_line(error)}). {self.model.repair}"
+            ) from error
+        if export_fault:
+            self._placement.notice(
+                f"The ONNX export of {self.name} cannot be loaded ({export_fault}), so it starts slowly. "
+                f"`offeval models add {self.model.path} --name {self.name} --force` makes a new one."
+            )
+        return encoder, device
+
+    def _run(self, items: Sequence["Input"]) -> "Rows":
+        encoder = self._runtime()
+        try:
+            rows = encoder.run(items)
+        except MemoryError as error:
+            way_out = "" if self.use.device == "cpu" else ", or use --device cpu"
+            raise SetupError(
+                f"{self.name} ran out of memory on {self.use.device}, even with one text at a time. Free some{way_out}."
+            ) from error
+        for event in dict.fromkeys(encoder.notices):
+            self._placement.notice(f"{self.name} {event}.")
+        encoder.notices.clear()
+        return rows
 
     def _can_read(self, character: str) -> bool:
         return self._runtime().can_read(character)
@@ -65,7 +113,7 @@ class Embedder(CachedModel, ABC):
         return self.key(_VECTOR, text)
 
     def cached_vectors(self, keys: Sequence[bytes]) -> dict[bytes, NDArray[np.float32]]:
-        return {key: _unpack(entry).vector for key, entry in self.cache.get(keys).items()}
+        return {key: _unpack(entry).vector for key, entry in self._recall(keys).items()}
 
     @abstractmethod
     def _compute(self, texts: list[str]) -> Sequence[bytes | Failure]: ...
@@ -73,19 +121,22 @@ class Embedder(CachedModel, ABC):
 
 class LocalEmbedder(_LocalEncoder, Embedder):
     def _compute(self, texts: list[str]) -> list[bytes]:
-        encoder = self._runtime()
-        entries = []
-        for text, vector in zip(texts, encoder.run(texts), strict=True):
-            parts = [text] if vector is not None else split_to_fit(text, encoder.fits)
-            vectors = [vector] if vector is not None else encoder.run(parts)
-            entries.append(pack(parts, self._finite(np.array(vectors))))
-        return entries
+        rows = dict(zip(texts, self._run(texts), strict=True))
+        entries = {}
+        if whole := [text for text, row in rows.items() if row is not None]:
+            vectors = unit_rows(self._finite(np.array([rows[text] for text in whole])))
+            entries = {text: _ONE_PART + vector.tobytes() for text, vector in zip(whole, vectors, strict=True)}
+        long = {text: split_to_fit(text, self._runtime().fits) for text, row in rows.items() if row is None}
+        for (text, parts), own in zip(long.items(), for_each_of(list(long.values()), self._run), strict=True):
+            entries[text] = pack(parts, self._finite(np.array(own)))
+        return [entries[text] for text in texts]
 
 
 def pack(parts: Sequence[str], vectors: NDArray[np.float32]) -> bytes:
     """A text's cache entry: the number of its parts, then the mean of their vectors, weighted by length."""
-    vector = vectors[0] if len(parts) == 1 else sum(len(p) * _unit(v) for p, v in zip(parts, vectors, strict=True))
-    return np.float32(len(parts)).tobytes() + _unit(np.asarray(vector, np.float32)).tobytes()
+    weights = np.array([len(part) for part in parts], np.float32)
+    vector = vectors[0] if len(parts) == 1 else weights @ unit_rows(vectors)
+    return np.float32(len(parts)).tobytes() + unit_rows(vector).tobytes()
 
 
 def _unpack(entry: bytes) -> Embedding:
@@ -93,8 +144,8 @@ def _unpack(entry: bytes) -> Embedding:
     return Embedding(values[1:], int(values[0]))
 
 
-def _unit(vector: NDArray[np.float32]) -> NDArray[np.float32]:
-    return vector / (np.linalg.norm(vector) or np.float32(1))
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0] or type(error).__name__
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,12 +163,12 @@ class Entailment(_LocalEncoder):
 
     def _compute(self, pairs: list[tuple[str, str]]) -> list[tuple[float, float]]:
         answers = []
-        for pair, logits in zip(pairs, self._runtime().run(pairs), strict=True):
+        for pair, logits in zip(pairs, self._run(pairs), strict=True):
             if logits is None:
                 answers.append(self._in_halves(*pair))
             else:
-                weights = np.exp(self._finite(logits) - logits.max())
-                answers.append((float(weights[0] / weights.sum()), float(weights[1] / weights.sum())))
+                contradiction, entailment, _ = probabilities(self._finite(logits)).tolist()
+                answers.append((contradiction, entailment))
         return answers
 
     def _in_halves(self, premise: str, hypothesis: str) -> tuple[float, float]:

@@ -26,7 +26,7 @@ class Finder:
         model = next((model for model in installed if model.sha256 not in self.under_test), None)
         if model is None and role == "contradiction":  # no flag names this role, so one that was added serves
             model = next(iter(self._installed(role)), None)
-        return model and self._sound(model)
+        return model and self._store.usable(model)
 
     def named(self, role: Role, name: str) -> LocalModel:
         model, entry, path = self._store.get(name), find_entry(name), Path(name).expanduser()
@@ -34,7 +34,7 @@ class Finder:
         if (known := model or entry) and known.role != role:
             raise SetupError(f"{name} has the role {known.role}, and {kind} is needed. See `offeval models list`.")
         if model:
-            return self._sound(model)
+            return self._store.usable(model)
         if role == "judge" and path.is_file():
             return LocalModel(path.name, role, self._checksum(path), path)
         if role == "embedder" and (path / "modules.json").is_file():
@@ -64,11 +64,6 @@ class Finder:
 
     def _installed(self, role: Role) -> list[LocalModel]:
         return [model for model in map(self._store.get, self._store.names()) if model and model.role == role]
-
-    def _sound(self, model: LocalModel) -> LocalModel:
-        if damage := self._store.damage(model, checksums=False):
-            raise SetupError(f"{damage[0]}. {model.repair}")
-        return model
 
     def _checksum(self, path: Path) -> str:
         """Hashing gigabytes takes seconds, so the answer is kept for as long as the file is untouched."""

@@ -72,11 +72,11 @@ class LocalLanguageModel(Local["Engine"], LanguageModel):
     def _compute(self, jobs: list[Job]) -> Sequence[Answer | None]:
         return self._runtime().run(jobs)
 
-    def _load(self) -> tuple["Engine", str]:
+    def _load(self, *, use_gpu: bool) -> tuple["Engine", str]:
         from offeval.backends.llama.engine import Engine
         from offeval.backends.llama.model import GgufModel
 
-        model = GgufModel(self.model.path, use_gpu=self._use_gpu)
+        model = GgufModel(self.model.path, use_gpu=use_gpu)
         return Engine(model), model.device
 
     def _can_read(self, character: str) -> bool:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Callable, Hashable
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
-from offeval.backends.devices import torch_gpu
 from offeval.errors import SetupError
 from offeval.results import ModelUse
 from offeval.settings import Choice, Settings
@@ -15,6 +14,7 @@ from offeval.store.models import LocalModel
 from offeval.toolkit.base import CachedModel, Local
 from offeval.toolkit.finder import Finder
 from offeval.toolkit.language import LanguageModel, LocalLanguageModel
+from offeval.toolkit.placement import Placement, place
 
 if TYPE_CHECKING:  # these import NumPy, which a suite that needs no model should not wait for
     from offeval.toolkit.encoders import Embedder, Entailment
@@ -22,8 +22,6 @@ if TYPE_CHECKING:  # these import NumPy, which a suite that needs no model shoul
 Value = TypeVar("Value")
 LocalKind = TypeVar("LocalKind", bound=Local[Any])
 
-# Starting torch takes seconds, which a GPU wins back only on this many cases.
-GPU_FROM_CASES = 200
 _OPENAI_NAME = re.compile(r"gpt-(?!oss)|chatgpt-|o\d|text-embedding-", re.IGNORECASE)
 _OTHER_HOSTED_NAME = re.compile(r"claude-|gemini-|mistral-\w+-latest|command-r", re.IGNORECASE)
 
@@ -79,7 +77,7 @@ class Toolkit:
         self._finder.under_test.add(model.sha256)
         return self._once(
             ("under test", model),
-            lambda: LocalLanguageModel(model, self._unsaved, use_gpu=self._wants_gpu(model), role="model under test"),
+            lambda: LocalLanguageModel(model, self._unsaved, self._place(model), role="model under test"),
         )
 
     def is_local(self, name: str) -> bool:
@@ -152,23 +150,7 @@ class Toolkit:
         return not self.settings.offline or is_loopback(self.settings.openai.connection.base_url)
 
     def _local(self, kind: type[LocalKind], model: LocalModel) -> LocalKind:
-        return self._once(model, lambda: kind(model, self.cache, use_gpu=self._wants_gpu(model)))
+        return self._once(model, lambda: kind(model, self.cache, self._place(model)))
 
-    def _wants_gpu(self, model: LocalModel) -> bool:
-        device = self.settings.device
-        if device == "auto":
-            return model.export is None or self._cases >= GPU_FROM_CASES
-        if device == "cpu":
-            return False
-        if model.role == "judge":
-            from offeval.backends.llama.model import offload_device
-
-            available, library = offload_device(), "llama-cpp-python"
-        else:
-            available, library = torch_gpu(), "torch"
-        if available != device:
-            raise SetupError(
-                f"{model.name} cannot run on {device}: this machine has no such device, or {library} was built "
-                f"without it. Use --device auto, or install a {device} build of {library}."
-            )
-        return True
+    def _place(self, model: LocalModel) -> Placement:
+        return place(model, self.settings.device, self._cases, self.notice)

@@ -9,18 +9,11 @@ import numpy as np
 import onnxruntime
 import torch
 
-from offeval.backends.encoders.base import Input, Task
+from offeval.backends.encoders.base import PROBES, Task
 from offeval.backends.encoders.onnx import GRAPH_FILE, SHAPE_FILE, TOKENIZER_FILE, OnnxEncoder, session_options
 from offeval.backends.encoders.pytorch import TorchEncoder
 
 _RELATIVE_TOLERANCE = 1e-3
-# Mixed lengths, cases and scripts: a traced graph can freeze a shape, and a tokenizer can skip a step.
-_PROBES = (
-    "Yes",
-    "  The Café opens at 7:30, closes LATE, and costs €4.\n",
-    "雨が降っています。 It is raining.",
-    "A long answer goes on, clause after clause, well past the length of the others. " * 5,
-)
 
 
 class _Graph(torch.nn.Module):
@@ -44,9 +37,8 @@ def export_onnx(folder: Path, task: Task, target: Path) -> str | None:
     """Writes the export to the new folder `target`, or returns the reason why this model has none."""
     # Tracing follows the plain attention code; the fused kinds branch on the data.
     encoder = TorchEncoder(folder, task, "cpu", attn_implementation="eager")
-    probes: list[Input] = [text if task == "embedder" else (text, _PROBES[1]) for text in _PROBES]
-    probes = [probe for probe in probes if encoder.fits(probe)]
-    expected = np.array(encoder.run(probes))
+    probes = encoder.probes(task)
+    expected = encoder.by_library(probes)
     target.mkdir()
     try:
         _write(encoder, target)
@@ -60,7 +52,7 @@ def export_onnx(folder: Path, task: Task, target: Path) -> str | None:
 
 
 def _write(encoder: TorchEncoder, target: Path) -> None:
-    example = encoder.model.tokenizer(list(_PROBES[:2]), padding=True, return_tensors="pt")
+    example = encoder.model.tokenizer(list(PROBES[:2]), padding=True, return_tensors="pt")
     names = list(example)
     traced = target / "traced"
     traced.mkdir()

@@ -35,23 +35,12 @@ class OnnxEncoder(Encoder):
         with ThreadPoolExecutor(1) as pool:  # a large vocabulary takes as long to load as the weights
             session = pool.submit(onnxruntime.InferenceSession, export / GRAPH_FILE, options, ["CPUExecutionProvider"])
             tokenizer = Tokenizer.from_file(str(export / TOKENIZER_FILE))
-        super().__init__(
-            tokenizer, window=shape["window"], device="cpu", batch_tokens=_TOKENS_PER_THREAD * compute_threads()
-        )
+        batch_tokens = _TOKENS_PER_THREAD * compute_threads()
+        super().__init__(tokenizer, window=shape["window"], padding_id=shape["padding_id"], batch_tokens=batch_tokens)
         self._session = session.result()
-        self._padding_id = shape["padding_id"]
         self._input_names = [graph_input.name for graph_input in self._session.get_inputs()]
 
     def _forward(self, items: list[Input], encodings: list[Encoding]) -> NDArray[np.float32]:
-        shape = (len(encodings), max(map(len, encodings)))
-        inputs = {
-            "input_ids": np.full(shape, self._padding_id, np.int64),
-            "attention_mask": np.zeros(shape, np.int64),
-            "token_type_ids": np.zeros(shape, np.int64),
-        }
-        for row, encoding in enumerate(encodings):
-            inputs["input_ids"][row, : len(encoding)] = encoding.ids
-            inputs["attention_mask"][row, : len(encoding)] = 1
-            inputs["token_type_ids"][row, : len(encoding)] = encoding.type_ids
+        inputs = self._padded(encodings)
         outputs: NDArray[np.float32] = self._session.run(None, {name: inputs[name] for name in self._input_names})[0]
         return outputs
