@@ -1,5 +1,92 @@
 """`offeval audit`."""
 
+import functools
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, get_args
+
 import typer
+from typer import Argument, Option
+
+from offeval.cli import flags
+from offeval.cli.calibrate import named_columns
+from offeval.cli.run import Column, show
+from offeval.errors import InputError
+
+if TYPE_CHECKING:
+    from offeval.inputs.options import Options
 
 app = typer.Typer(rich_markup_mode=None)
+
+_FAILING = ("conflict", "duplicate", "empty", "overlong")
+
+
+@app.command()
+def audit(
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Scenario files, folders, globs or datasets.")],
+    fail_on: Annotated[
+        list[str] | None,
+        Option(metavar="KIND", help=f"Repeatable. Default: {', '.join(_FAILING)}. Also: mismatch, shared, none."),
+    ] = None,
+    max_words: Annotated[int, Option(metavar="N", min=1, help="A longer reference is overlong.")] = 200,
+    max_checks: Annotated[
+        int, Option(metavar="N", min=0, help="The most close pairs that the contradiction model reads.")
+    ] = 1000,
+    output: Annotated[
+        list[Path] | None, Option("--output", "-o", metavar="FILE", help="Every finding. Repeatable: .json or .jsonl.")
+    ] = None,
+    verbose: Annotated[bool, Option("--verbose", "-v", help="Show every finding, whole.")] = False,
+    tags: Annotated[list[str] | None, Option(metavar="T", help="Audit the cases that have any of these tags.")] = None,
+    embedder: flags.Embedder = None,
+    device: flags.Device = None,
+    no_cache: flags.NoCache = False,
+    config: flags.Config = None,
+    redact: Annotated[bool, Option("--redact", help="Hide secrets in everything that is written.")] = False,
+    offline: flags.Offline = False,
+    id_column: Column = None,
+    question_column: Column = None,
+    reference_column: Column = None,
+    response_column: Column = None,
+    context_column: Column = None,
+) -> None:
+    """Find duplicates, conflicts, and empty or overlong references, and say how narrow the topics are.
+
+    Exit status: 0 if nothing that --fail-on names is found, 1 if something is, 2 for bad input or set-up, or if close
+    pairs that could have failed the audit were left unchecked.
+    """
+    from offeval.auditing.flow import audit
+    from offeval.inputs.loading import from_paths, load
+    from offeval.reports.audit_lines import audit_lines
+    from offeval.reports.documents import check_documents, write_audit
+    from offeval.reports.progress import notice, progress
+
+    failing = _failing_kinds(fail_on)
+    options: Options = {
+        "metrics": "similarity",  # so that a dataset's cases hold their references, whatever the settings measure
+        "tags": tags,
+        "embedder": embedder,
+        "device": device,
+        "cache": not no_cache,
+        "config": config,
+        "redact": redact,
+        "offline": offline or None,
+        "columns": named_columns(id_column, question_column, reference_column, response_column, context_column),
+    }
+    once = functools.cache(notice)
+    suites, settings = load(from_paths(paths), options, once)
+    check_documents(output or [], [Path(suite.source) for suite in suites], (".json", ".jsonl"))
+    found = audit(suites, settings, once, progress, max_words=max_words, max_checks=max_checks)
+    for each in output or []:
+        write_audit(each, found)
+    show(audit_lines(found, failing, verbose=verbose))
+    raise typer.Exit(found.exit_code(failing))
+
+
+def _failing_kinds(given: list[str] | None) -> set[str]:
+    from offeval.analysis.audit import Kind
+    from offeval.inputs.problems import suggestion
+
+    known = [kind for kind in (*get_args(Kind), "none") if kind != "unreadable"]
+    named = {name.strip().lower() for each in given or _FAILING for name in each.split(",")}
+    if unknown := named.difference(known):
+        raise InputError(f"--fail-on: `{min(unknown)}` is not a kind of finding. {suggestion(min(unknown), known)}")
+    return named

@@ -1,5 +1,136 @@
 """`offeval calibrate`."""
 
+import contextlib
+import functools
+import json
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
 import typer
+from typer import Argument, Option
+
+from offeval.cli import flags
+from offeval.cli.run import Column, show
+from offeval.errors import InputError
+
+if TYPE_CHECKING:
+    from offeval.analysis.calibration import Calibration
+    from offeval.inputs.options import Options
 
 app = typer.Typer(rich_markup_mode=None)
+
+
+@app.command()
+def calibrate(
+    path: Annotated[str, Argument(metavar="LABELLED_FILE", help="A dataset with a `label` column.")],
+    metrics: Annotated[
+        list[str] | None, Option("--metric", metavar="NAME", help="Repeatable. Default: similarity and adherence.")
+    ] = None,
+    max_false_pass: Annotated[
+        float | None,
+        Option(metavar="RATE", help="The share of wrong answers that may pass. Default: the best balance."),
+    ] = None,
+    write: Annotated[bool, Option("--write", help="Put the recommendation into the settings file.")] = False,
+    output: Annotated[
+        list[Path] | None, Option("--output", "-o", metavar="FILE", help="Repeatable: .html or .json.")
+    ] = None,
+    verbose: Annotated[bool, Option("--verbose", "-v", help="Show every measure's scores and disagreements.")] = False,
+    mode: flags.Mode = None,
+    votes: flags.Votes = None,
+    fast: flags.Fast = False,
+    judge: flags.Judge = None,
+    trust_judge: flags.TrustJudge = False,
+    embedder: flags.Embedder = None,
+    device: flags.Device = None,
+    no_cache: flags.NoCache = False,
+    config: flags.Config = None,
+    redact: Annotated[bool, Option("--redact", help="Hide secrets in the cases that are shown.")] = False,
+    offline: flags.Offline = False,
+    id_column: Column = None,
+    question_column: Column = None,
+    reference_column: Column = None,
+    response_column: Column = None,
+    context_column: Column = None,
+    label_column: Column = None,
+    group_column: Column = None,
+) -> None:
+    """Find the measure and threshold that agree best with your own right and wrong answers.
+
+    Exit status: 0 if there is a recommendation, 1 if the labels support none, 2 for bad input or set-up, or if no case
+    could be scored.
+    """
+    from offeval.calibrating import calibrate, candidates
+    from offeval.inputs.labels import read_labels
+    from offeval.inputs.loading import from_paths, load
+    from offeval.inputs.options import SETTINGS_FILE
+    from offeval.reports.calibration_lines import calibration_lines
+    from offeval.reports.documents import check_documents, write_calibration
+    from offeval.reports.progress import notice, progress
+
+    if max_false_pass is not None and not 0 <= max_false_pass <= 1:
+        raise InputError(f"--max-false-pass: `{max_false_pass:g}` is not a share from 0 to 1. Write 2% as 0.02.")
+    options: Options = {
+        "metrics": metrics or ["similarity", "adherence"],
+        "votes": votes,
+        "fast": fast or None,
+        "judge": judge,
+        "trust_judge": trust_judge,
+        "embedder": embedder,
+        "device": device,
+        "cache": not no_cache,
+        "config": config,
+        "redact": redact,
+        "offline": offline or None,
+        "columns": named_columns(id_column, question_column, reference_column, response_column, context_column),
+    }
+    once = functools.cache(notice)
+    suites, settings = load(from_paths([path]), options, once)
+    if len(suites) > 1:
+        raise InputError(f"{path}: matches {len(suites)} files. Give one dataset with a `label` column.")
+    settings_file = config or SETTINGS_FILE
+    check_documents(output or [], [Path(suites[0].source), settings_file], (".html", ".json"))
+    labels = read_labels(suites[0], label_column, group_column)
+    with contextlib.redirect_stdout(sys.stderr):
+        found = calibrate(suites[0], labels, candidates(settings, mode), settings, max_false_pass, once, progress)
+
+    show(calibration_lines(found, verbose=verbose))
+    for each in output or []:
+        write_calibration(each, found)
+    if found.recommended is None:
+        if write:
+            notice(f"{settings_file} was not changed: there is no recommendation to write.")
+        scored = any(each.right or each.wrong for measure in found.measures for each in measure.histogram)
+        raise typer.Exit(1 if scored else 2)
+    if write:
+        _write(settings_file, found, options)
+    else:
+        notice(f"--write puts this into {settings_file}.")
+
+
+def named_columns(*names: str | None) -> dict[str, str]:
+    roles = ("id", "question", "reference", "response", "context")
+    return {role: name for role, name in zip(roles, names, strict=True) if name}
+
+
+def _write(path: Path, calibration: "Calibration", options: "Options") -> None:
+    """A threshold holds only for the set-up that it was chosen on, so the flags that shaped it are written too."""
+    from offeval.inputs.settings_edit import write_calibrated
+    from offeval.reports.calibration_lines import provenance
+    from offeval.reports.progress import notice
+
+    measure = calibration.recommended
+    assert measure is not None
+    values: dict[str, Any] = {"metrics": [measure.metric]}
+    if measure.mode:
+        values["mode"] = measure.mode
+    else:
+        values |= {name: value for name, value in (("votes", options["votes"]), ("fast", options["fast"])) if value}
+    role, model = (
+        ("embedder", options["embedder"]) if measure.mode in ("auto", "embedding") else ("judge", options["judge"])
+    )
+    if model:  # in the settings, a relative path starts from their own folder
+        values[role] = str(Path(model).absolute() if Path(model).exists() and path.parent != Path() else model)
+    write_calibrated(path, values, measure.metric, measure.threshold, provenance(calibration))
+    written = {**values, "thresholds": {measure.metric: measure.threshold}}
+    notice(f"Wrote to {path}: {', '.join(f'{key}: {json.dumps(value)}' for key, value in written.items())}")
