@@ -8,7 +8,8 @@ from typer import style
 from offeval.analysis.patterns import Pattern, Patterns
 from offeval.reports.terminal import printable
 
-_EXAMPLES = 2
+_FEW_PATTERNS = 5
+"""Up to this many get two examples each, and more get one."""
 
 
 def pattern_lines(patterns: Patterns) -> Iterator[str]:
@@ -34,7 +35,7 @@ def _lines(patterns: Sequence[Pattern], fields: Sequence[str]) -> Iterator[str]:
     for pattern in patterns:
         share = f"{pattern.count / total:.0%}" if 100 * pattern.count >= total else "under 1%"
         yield f"  {pattern.count:>{digits},}  {_one_line(pattern.name, width)} ({share})"
-        for example in pattern.examples[:_EXAMPLES]:
+        for example in pattern.examples[: 2 if len(patterns) <= _FEW_PATTERNS else 1]:
             text = next(filter(None, (example.record[field] for field in fields)), "(empty)")
             line = _one_line(f"{example.record['id']}: {text}", width)
             yield " " * (digits + 6) + style(line, dim=True)

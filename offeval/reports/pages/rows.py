@@ -117,7 +117,10 @@ def _facts(record: Record) -> Iterator[tuple[str, str]]:
         yield "Answered by", origin_name(origin) + ", stopped by the limit on tokens" * (not origin["complete"])
     if record["redacted"]:
         yield "Redacted", "The response was scored before its secrets were hidden."
+    references = [check["reference"] for check in leaf_checks(record["checks"])]
     for name, value in record["columns"].items():
+        if value in (None, "", references) or value in references:  # it would say nothing new
+            continue
         yield name, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 

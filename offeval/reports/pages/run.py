@@ -80,7 +80,7 @@ def write_run_page(path: Path, run: StoredRun) -> None:
         path,
         "run.html",
         run=run,
-        title=run.label or _listed(list(figures.suites)),
+        suites=_listed(list(figures.suites)),
         figures=figures,
         patterns=patterns,
         interval=lambda tally: wilson_interval(tally.passed, tally.total),
@@ -117,7 +117,7 @@ def _worst_first(groups: Mapping[str, Tally]) -> list[tuple[str, Tally]]:
 
 
 def _listed(names: list[str]) -> str:
-    return f"{names[0]} and {len(names) - 1:,} other suites" if len(names) > 3 else ", ".join(names) or "No cases"
+    return f"{names[0]} and {len(names) - 1:,} other suites" if len(names) > 3 else ", ".join(names)
 
 
 def _settings(settings: Mapping[str, Any]) -> Iterator[str]:

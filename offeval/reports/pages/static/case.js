@@ -57,12 +57,14 @@ function drawChange(before, after) {
 }
 
 function drawCase(row) {
-  const facts = row.facts.flatMap(([name, value]) => [element("dt", "", name), element("dd", "text", value)]);
+  const facts = [["Case", row.id], ...row.facts].map(([name, value]) =>
+    element("div", "", element("dt", "", name), element("dd", "text", value)),
+  );
   return element(
     "div",
     "case",
     row.question && labelled("Question", element("p", "text", row.question)),
     row.before ? drawChange(row.before, row.answer) : drawAnswer(row.answer),
-    element("dl", "facts", element("dt", "", "Case"), element("dd", "text", row.id), facts),
+    element("dl", "asides", facts),
   );
 }
