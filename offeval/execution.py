@@ -1,18 +1,23 @@
 """Runs the pipeline, and saves its results as they arrive. Every interface comes through here."""
 
 import contextlib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import AbstractContextManager
+from dataclasses import replace
+from typing import Any
 
+from offeval import resuming
 from offeval.cases import Suite
+from offeval.errors import InputError, OffevalError, SetupError
 from offeval.pipeline import Pipeline
 from offeval.results import CaseResult, Outcome
 from offeval.settings import Settings
 from offeval.store.history import StoredRun, open_run
-from offeval.store.runs import SavedRun
+from offeval.store.runs import SavedRun, new_id
 
 Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
-"""Is given the number of cases, and gives a function to call with each number that is done."""
+"""Is given the number of cases to score, and gives a function to call with each number that is done."""
+Keep = Callable[[Sequence[CaseResult]], None]
 
 
 def _no_progress(_: int) -> AbstractContextManager[Callable[[int], None]]:
@@ -25,23 +30,92 @@ def execute(
     notice: Callable[[str], None],
     *,
     save: bool,
-    keep: Callable[[Sequence[CaseResult]], None] | None = None,
+    keep: Keep | None = None,
     progress: Progress = _no_progress,
+    deliver: Callable[[StoredRun], None] | None = None,
 ) -> tuple[Outcome, StoredRun | None]:
-    """`keep` is given every result, in input order."""
+    """`keep` is given every result, in input order, those of earlier attempts too. To resume implies to save.
+
+    `deliver` writes the outputs of the saved run. If it is cut short, resuming does it again and scores nothing.
+    """
     pipeline = Pipeline(suites, settings, notice)
-    saved = SavedRun(suites, settings) if save else None
-    with progress(pipeline.total) as advance:
+    if not (save or settings.resume):
+        return _run(pipeline, None, keep, progress), None
+    description = resuming.describe(suites, settings)
+    saved = _resumed(pipeline, suites, settings, description, keep, notice) if settings.resume else None
+    if saved is None:
+        run_id = new_id()
+        saved = SavedRun.create(run_id, description, resuming.digest(suites, settings, run_id))
+
+    def advice() -> str:
+        kept = f"{saved.count:,} of {pipeline.total:,} results are saved in {saved.folder}."
+        return (
+            f"{kept} To finish, run the same command with --resume." if resuming.can_be_resumed(description) else kept
+        )
+
+    with contextlib.closing(saved):
+        try:
+            outcome = _run(pipeline, saved, keep, progress)
+            saved.finish(outcome)
+            run = open_run(saved.folder.name)
+            if deliver:
+                deliver(run)
+        except KeyboardInterrupt:
+            notice(f"Interrupted. {advice()}")
+            raise
+        except OSError as error:
+            raise SetupError(f"{error.filename or saved.folder}: {error.strerror or error}. {advice()}") from error
+        except OffevalError:
+            if saved.count:
+                notice(advice())
+            raise
+        saved.settle()
+    return replace(outcome, seconds=saved.about["seconds"]), run
+
+
+def _run(pipeline: Pipeline, saved: SavedRun | None, keep: Keep | None, progress: Progress) -> Outcome:
+    with progress(pipeline.total - pipeline.summary.total) as advance:
 
         def record(results: Sequence[CaseResult]) -> None:
             if saved:
-                saved.append(results)
+                saved.append(results, pipeline.models)
             if keep:
                 keep(results)
             advance(len(results))
 
-        outcome = pipeline.run(record)
-    if saved is None:
-        return outcome, None
-    saved.finish(outcome)
-    return outcome, open_run(saved.id)
+        return pipeline.run(record)
+
+
+def _resumed(
+    pipeline: Pipeline,
+    suites: Sequence[Suite],
+    settings: Settings,
+    description: Mapping[str, Any],
+    keep: Keep | None,
+    notice: Callable[[str], None],
+) -> SavedRun | None:
+    def change_since(run: StoredRun) -> str | None:
+        digest = resuming.digest(suites, settings, run.name)
+        return resuming.change_in(run, description, digest, pipeline.scorer.models_at_hand())
+
+    def accept(result: CaseResult) -> bool:
+        is_accepted = pipeline.recall(result)
+        if is_accepted and keep:
+            keep([result])
+        return is_accepted
+
+    found = resuming.run_to_resume(description, change_since, notice)
+    if found is None:
+        notice("There is no unfinished run of this input, so a new one begins.")
+        return None
+    with contextlib.ExitStack() as on_failure:
+        saved = on_failure.enter_context(contextlib.closing(SavedRun(found.path)))
+        run = open_run(found.name, unfinished=True)  # another process may have had it until now
+        if not resuming.is_resumable(run):
+            raise InputError(f"Another process has just finished the run {run.name}. See `offeval history`.")
+        pipeline.count_models(resuming.models_of(run))
+        label = run.label if settings.label is None else settings.label
+        saved.take_over({**run.about, **description, "label": label}, accept)
+        on_failure.pop_all()
+    notice(f"Resuming the run {run.name}: {saved.count:,} of {pipeline.total:,} cases are done.")
+    return saved

@@ -1,22 +1,23 @@
 """The one flow behind every interface: read cases, get responses, run checks in batches, record."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from contextlib import closing
 from dataclasses import replace
 from functools import cache
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from offeval.cases import Case, Suite
-from offeval.checks.dispatch import batch_share, check_cases, require_models
 from offeval.checks.versions import PROMPT_VERSIONS
-from offeval.expectations import Similarity
-from offeval.results import CaseResult, Outcome, Summary
+from offeval.expectations import Adherence, Similarity
+from offeval.pacing import Batch, Forecast, Pacer, long_run_notice
+from offeval.results import CaseResult, ModelUse, Outcome, Summary
+from offeval.scoring import Scored, Scorer
 from offeval.settings import Settings
-from offeval.toolkit.toolkit import Toolkit
 
 if TYPE_CHECKING:
     from offeval.checks.neighbours import Neighbours
-    from offeval.targets.router import Router
 
 
 class Pipeline:
@@ -24,73 +25,87 @@ class Pipeline:
 
     def __init__(self, suites: Sequence[Suite], settings: Settings, notice: Callable[[str], None]) -> None:
         self.total = sum(suite.size for suite in suites)
+        self.summary = Summary()
         self._suites = suites
-        examples = [case for suite in suites for case in suite.examples]
-        if any(case.redaction for case in examples):
-            settings = replace(settings, cache=False)  # explanations quote the texts, and vectors betray them
-        self._toolkit = Toolkit(settings, cache(notice), self.total)  # each notice is given once
+        self._settings = settings
+        self._notice = cache(notice)  # each notice is given once
+        self._models: dict[tuple[str, str, str | None], ModelUse] = {}
+        self._unscored = self._cases()
+        if settings.ray:
+            from offeval.cluster.connection import check_address
 
-        self._router = _router(suites, self._toolkit) if any(case.awaits_response for case in examples) else None
-        for case in examples:
-            require_models(case, self._toolkit)
-        compares = any(isinstance(expectation, Similarity) for case in examples for expectation in case.expectations)
-        self._neighbours = _neighbours(self._toolkit) if compares else None
+            check_address(settings.ray, offline=settings.offline)
+            if settings.device != "cpu":
+                settings = replace(settings, device="auto")  # only the workers need the device that was asked for
+        self.scorer = Scorer(suites, settings, self._notice)
+        self._neighbours = self._neighbours_if_needed()
+
+    @property
+    def models(self) -> tuple[ModelUse, ...]:
+        """Those that have been used so far."""
+        return tuple(self._models.values())
+
+    def count_models(self, models: Iterable[ModelUse]) -> None:
+        """A model that ran in several attempts, or on several workers, is listed once, with each of its devices."""
+        for model in models:
+            key = (model.role, model.name, model.sha256)
+            devices = {*model.device.split(", "), *self._models.get(key, model).device.split(", ")}
+            self._models[key] = replace(model, device=", ".join(sorted(devices - {"cache"})) or "cache")
+
+    def recall(self, result: CaseResult) -> bool:
+        """Takes an earlier attempt's result in place of scoring the next case, if it is that case's result."""
+        case = next(self._unscored, None)
+        if case is None:
+            return False
+        if result.id != case.id and case.redaction is None:
+            self._unscored = chain([case], self._unscored)
+            return False
+        self._count(case, result)
+        return True
 
     def run(self, record: Callable[[Sequence[CaseResult]], None]) -> Outcome:
-        """Gives `record` each batch of results, in input order."""
+        """Gives `record` each batch of new results, in input order."""
         started = time.monotonic()
-        summary = Summary()
+        pacer, forecast = Pacer(), Forecast(self.total)
+        pacer.fewest = self.scorer.fewest()
         try:
-            for batch in self._batches():
-                cases = self._router.respond(batch) if self._router else batch
-                results = []
-                for case, result in zip(cases, check_cases(cases, self._toolkit), strict=True):
-                    results.append(_publishable(result, case, summary.total))
-                    if self._neighbours:
-                        self._neighbours.observe(summary.total, case, results[-1])
-                    summary.count(result)
-                record(results)
-            amendments = self._neighbours.amendments() if self._neighbours else {}
+            with closing(self._score(pacer.batches(self._unscored, self.summary.total))) as scored_batches:
+                for batch, scored in scored_batches:
+                    pacer.learn(batch, scored.seconds, cached=scored.cached)
+                    pacer.fewest = scored.fewest
+                    self.count_models(scored.models)
+                    for case, result in zip(batch.cases, scored.results, strict=True):
+                        self._count(case, result)
+                    record(scored.results)
+                    if hours := forecast.hours_left(time.monotonic(), self.summary.total):
+                        self._notice(long_run_notice(hours, self.models, self._settings))
+            amendments = self._neighbours.amendments(self._cases) if self._neighbours else {}
         finally:
-            self._toolkit.close()
-        models = self._toolkit.models_used()
-        return Outcome(summary, models, PROMPT_VERSIONS, time.monotonic() - started, amendments)
+            self.scorer.toolkit.close()
+        return Outcome(self.summary, self.models, PROMPT_VERSIONS, time.monotonic() - started, amendments)
 
-    def _batches(self) -> Iterator[list[Case]]:
-        batch: list[Case] = []
-        filled = 0.0
+    def _cases(self) -> Iterator[Case]:
         for suite in self._suites:
-            for case in suite.read():
-                batch.append(case)
-                filled += batch_share(case, self._toolkit.settings.concurrency or 1)
-                if filled >= 1:
-                    yield batch
-                    batch, filled = [], 0.0
-        if batch:
-            yield batch
+            yield from suite.read()
 
+    def _score(self, batches: Iterator[Batch]) -> Generator[tuple[Batch, Scored], None, None]:
+        if self._settings.ray and self.summary.total < self.total:
+            from offeval.cluster.flow import score_on_ray
+            from offeval.cluster.worker import Assignment
 
-# These import only when they are needed, so that a suite of plain rules starts in a fraction of a second.
+            assignment = Assignment.of(self._suites, self._settings, self.scorer.models_at_hand())
+            return score_on_ray(batches, assignment, self._notice)
+        return ((batch, self.scorer.score(batch)) for batch in batches)
 
+    def _count(self, case: Case, result: CaseResult) -> None:
+        if self._neighbours:
+            self._neighbours.observe(self.summary.total, case, result)
+        self.summary.count(result)
 
-def _router(suites: Sequence[Suite], toolkit: Toolkit) -> "Router":
-    from offeval.targets.router import Router
+    def _neighbours_if_needed(self) -> "Neighbours | None":
+        expectations = (each for suite in self._suites for case in suite.examples for each in case.expectations)
+        if not any(isinstance(expectation, Similarity | Adherence) for expectation in expectations):
+            return None
+        from offeval.checks.neighbours import Neighbours  # a suite of plain rules does not wait for NumPy
 
-    router = Router(toolkit)
-    for suite in suites:
-        router.prepare(suite)
-    return router
-
-
-def _neighbours(toolkit: Toolkit) -> "Neighbours":
-    from offeval.checks.neighbours import Neighbours
-
-    return Neighbours(toolkit)
-
-
-def _publishable(result: CaseResult, case: Case, position: int) -> CaseResult:
-    if case.redaction is None:
-        return result
-    from offeval.redaction import redacted
-
-    return redacted(result, case, position)
+        return Neighbours(self.scorer.toolkit)

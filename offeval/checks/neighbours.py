@@ -1,24 +1,31 @@
 """After scoring: notes a failing response that is closer to another case's reference than to its own."""
 
 import hashlib
-from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from offeval.cases import Case
-from offeval.checks.task import Task
-from offeval.expectations import Similarity
-from offeval.results import CaseResult
+from offeval.checks.blindness import Blindness
+from offeval.errors import SetupError
+from offeval.expectations import Adherence, Expectation, Similarity
+from offeval.results import CaseResult, CheckResult
 from offeval.store.reference_index import Vectors, index_path, nearest
-from offeval.toolkit.encoders import Embedder
+from offeval.toolkit.encoders import Embedder, Embedding
 from offeval.toolkit.toolkit import Toolkit
 
 MAX_LOOKUPS = 200
+"""Failures, for each embedder."""
+MAX_EMBEDDED = 2000
+"""References that are embedded for these look-ups alone, because scoring did not leave their vectors at hand."""
 CLOSE = 0.7
-_MARGIN = 0.01
+# How much closer the other reference must be. Cosine did not decide an adherence check, so it must say more there.
+_MARGINS = {Similarity.type: 0.01, Adherence.type: 0.15}
+_FIRMER_KINDS = ("wrong value", "contradiction")
 _BLOCK = 4096
+
+Cases = Callable[[], Iterator[Case]]
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,66 +33,138 @@ class _Miss:
     position: int
     result: CaseResult
     check: int
-    response_key: bytes
+    response: str
+    references: list[str]
+
+
+@dataclass(slots=True)
+class _Search:
+    """What is known for one embedder."""
+
+    embedder: Embedder
+    owners: dict[bytes, str] = field(default_factory=dict)
+    """Each reference's first case, by the key of its vector: a million vectors would not fit in memory."""
+    misses: list[_Miss] = field(default_factory=list)
+    scored_by_cosine: bool = False
 
 
 class _VectorsLostError(Exception):
-    """The cache was cleared, or failed, during the run."""
+    """The cache was cleared, or failed, during the look-ups."""
 
 
 class Neighbours:
     def __init__(self, toolkit: Toolkit) -> None:
         self._toolkit = toolkit
-        # Only keys are held: a million vectors would not fit in memory.
-        self._owners: defaultdict[Embedder, dict[bytes, str]] = defaultdict(dict)
-        self._misses: defaultdict[Embedder, list[_Miss]] = defaultdict(list)
+        self._searches: dict[Embedder, _Search] = {}
+        self._by_choice: dict[tuple[bool, str | None], _Search | None] = {}
 
     def observe(self, position: int, case: Case, result: CaseResult) -> None:
         for index, (expectation, check) in enumerate(zip(case.expectations, result.checks, strict=True)):
-            if not (isinstance(expectation, Similarity) and check.details.get("mode") in ("auto", "embedding")):
+            by_cosine = check.details.get("mode") in ("auto", "embedding")
+            if not (by_cosine or isinstance(expectation, Adherence)) or not (search := self._search(expectation)):
                 continue
-            embedder = self._toolkit.embedder(expectation.embedder)
-            assert embedder is not None and case.response is not None
-            for reference in Task(case, expectation).references:
-                self._owners[embedder].setdefault(embedder.vector_key(reference), result.id)
-            if check.status == "fail" and case.response.strip() and len(self._misses[embedder]) < MAX_LOOKUPS:
-                self._misses[embedder].append(_Miss(position, result, index, embedder.vector_key(case.response)))
+            search.scored_by_cosine |= by_cosine
+            references = _references(expectation)
+            for reference in references:
+                search.owners.setdefault(search.embedder.vector_key(reference), result.id)
+            if check.status == "fail" and len(search.misses) < MAX_LOOKUPS:
+                response = case.response or result.response or ""  # one that was generated is only in the result
+                if response.strip():
+                    search.misses.append(_Miss(position, result, index, response, references))
 
-    def amendments(self) -> dict[int, CaseResult]:
+    def amendments(self, cases: Cases) -> dict[int, CaseResult]:
+        """`cases` reads the run's cases again. That is needed only for references whose vectors are not cached."""
         amended: dict[int, CaseResult] = {}
-        for embedder, owners in self._owners.items():
+        for search in self._searches.values():
             try:
-                amended.update(self._look_up(embedder, owners, self._misses[embedder]))
-            except (_VectorsLostError, OSError):
-                self._toolkit.notice("Failures were not compared with other cases' references: the cache failed.")
+                for miss, other, cosine in self._look_up(search, cases):
+                    result = amended.get(miss.position, miss.result)
+                    checks = list(result.checks)
+                    checks[miss.check] = _noted(checks[miss.check], other, cosine)
+                    amended[miss.position] = replace(result, checks=tuple(checks))
+            except (_VectorsLostError, OSError, SetupError) as error:
+                cause = error if isinstance(error, SetupError) else "the cache failed."
+                self._toolkit.notice(f"Failures were not compared with other cases' references: {cause}")
         return amended
 
-    def _look_up(
-        self, embedder: Embedder, owners: dict[bytes, str], misses: list[_Miss]
-    ) -> Iterator[tuple[int, CaseResult]]:
-        keys = list(owners)
-        folder = embedder.cache.folder
-        path = folder and index_path(folder, hashlib.blake2b(b"".join(keys), digest_size=16).hexdigest())
-        if not misses and (path is None or path.exists()):
+    def _search(self, expectation: Expectation) -> _Search | None:
+        if not isinstance(expectation, Similarity | Adherence):
+            return None
+        choice = (True, expectation.embedder) if isinstance(expectation, Similarity) else (False, None)
+        if choice not in self._by_choice:
+            try:
+                embedder = self._toolkit.embedder(choice[1]) if choice[0] else self._toolkit.aligner()
+            except SetupError:  # adherence is scored without one
+                embedder = None
+            self._by_choice[choice] = embedder and self._searches.setdefault(embedder, _Search(embedder))
+        return self._by_choice[choice]
+
+    def _look_up(self, search: _Search, cases: Cases) -> Iterator[tuple[_Miss, str, float]]:
+        embedder, folder = search.embedder, search.embedder.cache.folder
+        keeps_index = folder is not None and search.scored_by_cosine
+        if not keeps_index and not (search.misses and len(search.owners) > 1):
             return
-        queries = _vectors(embedder, [miss.response_key for miss in misses])
-        blocks = (_vectors(embedder, keys[start : start + _BLOCK]) for start in range(0, len(keys), _BLOCK))
+        keys = self._keys_with_vectors(search, cases)
+        path = folder and index_path(folder, hashlib.blake2b(b"".join(keys), digest_size=16).hexdigest())
+        # A resumed run may hold the notes already.
+        misses = [miss for miss in search.misses if "closer_to" not in miss.result.checks[miss.check].details]
+        if not keys or (not misses and (path is None or path.exists())):
+            return
+        queries = _embedded(embedder, [miss.response for miss in misses])
+        blindness = Blindness(embedder, (miss.response for miss in misses))
+        blocks = (_cached(embedder, block) for block in _blocks(keys))
         for miss, query, positions in zip(misses, queries, nearest(path, len(keys), blocks, queries), strict=True):
             candidates = [keys[position] for position in positions if position >= 0]
-            cosines = _vectors(embedder, candidates) @ query
-            cosine, checks = min(1.0, float(cosines.max())), list(miss.result.checks)
-            check = checks[miss.check]
-            if cosine >= max(CLOSE, (check.score or 0) + _MARGIN):
-                other = owners[candidates[int(cosines.argmax())]]
-                checks[miss.check] = replace(
-                    check,
-                    reason=f"{check.reason} The response is closer to the reference of case {other} ({cosine:.2f}).",
-                    details={**check.details, "closer_to": other},
-                )
-                yield miss.position, replace(miss.result, checks=tuple(checks))
+            cosines = _cached(embedder, candidates) @ query
+            cosine = min(1.0, float(cosines.max()))
+            if cosine >= CLOSE and not blindness.to_any(miss.response):
+                own = float((_embedded(embedder, miss.references) @ query).max())
+                if cosine >= own + _MARGINS[miss.result.checks[miss.check].type]:
+                    yield miss, search.owners[candidates[int(cosines.argmax())]], cosine
+
+    def _keys_with_vectors(self, search: _Search, cases: Cases) -> list[bytes]:
+        embedder, keys = search.embedder, list(search.owners)
+        lacking = {key for block in _blocks(keys) for key in set(block).difference(embedder.cached_vectors(block))}
+        if lacking and search.misses:
+            texts = []
+            for text in (text for case in cases() for each in case.expectations for text in _references(each)):
+                if (key := embedder.vector_key(text)) in lacking:
+                    lacking.remove(key)
+                    texts.append(text)
+                    if not lacking or len(texts) == MAX_EMBEDDED:
+                        break
+            _embedded(embedder, texts)
+            if lacking:
+                compared = f"{len(keys) - len(lacking):,} of the run's {len(keys):,} references"
+                self._toolkit.notice(f"Failures were compared with {compared}, to find answers to other cases.")
+        return [key for key in keys if key not in lacking] if lacking else keys
 
 
-def _vectors(embedder: Embedder, keys: list[bytes]) -> Vectors:
+def _blocks(keys: list[bytes]) -> Iterator[list[bytes]]:
+    return (keys[start : start + _BLOCK] for start in range(0, len(keys), _BLOCK))
+
+
+def _references(expectation: Expectation) -> list[str]:
+    return [text for text in getattr(expectation, "references", ()) if text.strip()]
+
+
+def _noted(check: CheckResult, other: str, cosine: float) -> CheckResult:
+    details = {**check.details, "closer_to": other}
+    if details.get("kind") not in _FIRMER_KINDS:
+        details["kind"] = "another case's answer"
+    ours, cue, judges = check.reason.partition(" Judge: ")
+    note = f" The response is closer to the reference of case {other} ({cosine:.2f})."
+    return replace(check, reason=ours + note + cue + judges, details=details)
+
+
+def _embedded(embedder: Embedder, texts: Sequence[str]) -> Vectors:
+    vectors = [each.vector for each in embedder.embed(texts) if isinstance(each, Embedding)]
+    if len(vectors) < len(texts):
+        raise SetupError(f"{embedder.name} could not embed them.")
+    return np.array(vectors, np.float32)
+
+
+def _cached(embedder: Embedder, keys: list[bytes]) -> Vectors:
     found = embedder.cached_vectors(keys)
     if len(found) < len(set(keys)):
         raise _VectorsLostError

@@ -18,7 +18,6 @@ FORMAT = 1
 QUANTISED_FROM = 50_000
 CANDIDATES = 8
 """Neighbours returned for each query. A quantised index ranks only roughly, so the caller scores them again."""
-_INDEXES_KEPT = 16
 _CHECKSUM_BYTES = 4
 _CHUNK_BYTES = 1 << 20
 
@@ -99,8 +98,6 @@ def _save(index: Any, path: Path) -> None:
 
         faiss.write_index(index, faiss.PyCallbackIOWriter(write))
         file.write(checksum.to_bytes(_CHECKSUM_BYTES))
-    for old in sorted(path.parent.glob("*.faiss"), key=lambda kept: kept.stat().st_mtime)[:-_INDEXES_KEPT]:
-        old.unlink()
 
 
 def _in_own_process(
