@@ -113,8 +113,6 @@ def case_notes(both: Sequence[tuple[Verdict, Verdict]]) -> Iterator[str]:
     ):
         if cases:
             yield f"{what}: {len(cases):,}, such as `{cases[0].id}`."
-    if any(case.id.isdigit() for case in (*questions, *references)):
-        yield "If those ids are row numbers, adding or removing a row pairs the wrong cases. Add an `id` column."
 
 
 def missing_from(ours: Iterable[Scorer], theirs: Sequence[Scorer]) -> list[Scorer]:

@@ -1,11 +1,15 @@
 """Finds each case of one run in another."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
 from offeval.store.scorecards import Verdict
+
+Key = Callable[[Verdict], Hashable]
+"""None means that a case cannot be paired in this way."""
 
 
 class Pair(NamedTuple):
@@ -21,43 +25,65 @@ class Pair(NamedTuple):
         return verdict
 
 
-# From the surest to the loosest. The texts tell apart cases that share an id, and a dataset's suite is only its file's
-# name, which two systems' answers seldom share.
-_KEYS = (
-    attrgetter("suite", "id", "question", "reference"),
-    attrgetter("suite", "id", "question"),
-    attrgetter("suite", "id"),
-    attrgetter("id", "question", "reference"),
-    attrgetter("id", "question"),
-)
-
-
 def pair_up(before: Sequence[Verdict], after: Sequence[Verdict]) -> list[Pair]:
     """Every case of both, once: those of `after` in their order, and then the removed ones."""
     partners: dict[int, Verdict] = {}
     old, new = list(before), list(after)
-    for key in _KEYS:
+    for key in _keys(named=_suites_with_ids(before) | _suites_with_ids(after)):
         old, new = _match(old, new, key, partners)
     # An id alone is trusted only where no other suite that is left could own it.
     shared = _ids_in_several_suites(old) | _ids_in_several_suites(new)
-    old, _ = _match(old, [each for each in new if each.id not in shared], attrgetter("id"), partners)
+    old, _ = _match(old, new, lambda each: None if each.id in shared else each.id, partners)
     return [Pair(partners.get(each.position), each) for each in after] + [Pair(each, None) for each in old]
 
 
+def _keys(named: set[str]) -> list[Key]:
+    """From the surest to the loosest. A dataset's suite is only its file's name, which two systems seldom share."""
+
+    def moved_row(*fields: str) -> Key:
+        """An id that is only a row's number changes when a row is added above it."""
+        key = attrgetter(*fields, "question", "reference")
+        return lambda each: key(each) if each.suite not in named and (each.question or each.reference) else None
+
+    return [
+        attrgetter("suite", "id", "question", "reference"),
+        moved_row("suite"),
+        attrgetter("suite", "id", "question"),
+        attrgetter("suite", "id"),
+        attrgetter("id", "question", "reference"),
+        moved_row(),
+        attrgetter("id", "question"),
+    ]
+
+
 def _match(
-    old: list[Verdict], new: list[Verdict], key: Callable[[Verdict], Hashable], partners: dict[int, Verdict]
+    old: list[Verdict], new: list[Verdict], key: Key, partners: dict[int, Verdict]
 ) -> tuple[list[Verdict], list[Verdict]]:
     """Cases with the same key are paired in order. Gives those that are left on each side."""
+    if not (old and new):
+        return old, new
     waiting: defaultdict[Hashable, list[Verdict]] = defaultdict(list)
     for verdict in reversed(old):
         waiting[key(verdict)].append(verdict)
+    keyless = waiting.pop(None, [])
     unmatched = []
     for verdict in new:
         if candidates := waiting.get(key(verdict)):
             partners[verdict.position] = candidates.pop()
         else:
             unmatched.append(verdict)
-    return sorted((each for left in waiting.values() for each in left), key=attrgetter("position")), unmatched
+    return sorted(chain(keyless, *waiting.values()), key=attrgetter("position")), unmatched
+
+
+def _suites_with_ids(verdicts: Iterable[Verdict]) -> set[str]:
+    """Those whose ids are anything but 1, 2, 3 and so on."""
+    rows: Counter[str] = Counter()
+    named = set()
+    for verdict in verdicts:
+        rows[verdict.suite] += 1
+        if verdict.id != str(rows[verdict.suite]):
+            named.add(verdict.suite)
+    return named
 
 
 def _ids_in_several_suites(verdicts: Iterable[Verdict]) -> set[str]:

@@ -1,5 +1,156 @@
-"""`offeval history`."""
+"""The commands that look back: `history`, `label`, `compare` and `baseline`."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+from typer import Argument, Option
+
+from offeval.cli.run import RunCommand, run, show
+from offeval.errors import InputError
+
+if TYPE_CHECKING:
+    from offeval.store.scorecards import Scorecard
 
 app = typer.Typer(rich_markup_mode=None)
+app.command(cls=RunCommand)(run)
+baseline = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Keep a run's verdicts for `run --baseline`.")
+app.add_typer(baseline, name="baseline")
+
+_RUN = "A run's id or its start, a label, `latest`, or a result file."
+Json = Annotated[bool, Option("--json", help="Print JSON.")]
+
+
+@app.command()
+def history(
+    limit: Annotated[int, Option("--limit", "-n", metavar="N", min=0, help="The latest N runs; 0 for all.")] = 20,
+    as_json: Json = False,
+) -> None:
+    """List this folder's runs, with the trend of their pass rates."""
+    import json
+
+    from offeval.analysis.trend import steps
+    from offeval.reports.history import history_lines, step_data
+    from offeval.reports.progress import notice
+    from offeval.store.history import saved_runs
+
+    every = list(steps(saved_runs(notice)))
+    shown = every[-limit:]
+    if len(shown) < len(every):
+        notice(f"Earlier runs that are not shown: {len(every) - len(shown):,}. --limit 0 shows them all.")
+    if as_json:
+        show([json.dumps([step_data(step) for step in shown], indent=1)])
+    else:
+        show(history_lines(shown) if shown else ["No runs are saved in this folder. `offeval run` saves each one."])
+
+
+@app.command()
+def label(
+    name: Annotated[str, Argument(metavar="RUN", help="A run's id or its start, its label, or `latest`.")],
+    text: Annotated[str | None, Argument(metavar="[LABEL]", help="Such as a model's or prompt's version.")] = None,
+    remove: Annotated[bool, Option("--remove", help="Take the run's label away.")] = False,
+) -> None:
+    """Label a saved run. The label then names it wherever an id does."""
+    from offeval.reports.terminal import one_line
+    from offeval.store.history import open_run, set_label
+
+    if remove == (text is not None):
+        raise InputError("Give either a label, as in `offeval label latest prompt-v2`, or --remove.")
+    saved = open_run(name)
+    set_label(saved, text)
+    show([one_line(f"{saved.name} is labelled {text}." if text else f"{saved.name} has no label.")])
+
+
+@app.command()
+def compare(
+    before: Annotated[str, Argument(metavar="BEFORE", help=f"{_RUN} Or a baseline.")],
+    after: Annotated[
+        str, Argument(metavar="[AFTER]", help="The same. Default: latest.", show_default=False)
+    ] = "latest",
+    output: Annotated[
+        list[Path] | None, Option("--output", "-o", metavar="FILE", help="Repeatable: .html, .md or .json.")
+    ] = None,
+    verbose: Annotated[bool, Option("--verbose", "-v", help="List every case that changed.")] = False,
+    as_json: Json = False,
+) -> None:
+    """Say what changed between two runs, and whether it is more than noise.
+
+    Exit status: 1 for a significant regression, otherwise 0.
+    """
+    from offeval.analysis.compare import compare as compare_runs
+    from offeval.reports.changes import comparison_lines
+    from offeval.reports.comparison_files import check_comparison_outputs, comparison_json, write_comparison
+
+    cards = _scorecard(before), _scorecard(after)
+    check_comparison_outputs(output or [])
+    comparison = compare_runs(*cards)
+    for path in output or []:
+        write_comparison(path, comparison)
+    show([comparison_json(comparison)] if as_json else comparison_lines(comparison, verbose=verbose))
+    raise typer.Exit(1 if comparison.verdict == "worse" else 0)
+
+
+def _scorecard(name: str) -> "Scorecard":
+    from offeval.reports.progress import notice
+    from offeval.store.baselines import locate, read_baseline
+    from offeval.store.history import LATEST, open_run, saved_runs
+    from offeval.store.scorecards import scorecard_of
+
+    if name != LATEST and (path := locate(name)):
+        if any(each.label == name for each in saved_runs(lambda _: None)):
+            notice(f"`{name}` is taken as the baseline. For the run with that label, give its id.")
+        return read_baseline(path)
+    return scorecard_of(open_run(name))
+
+
+@baseline.command("set")
+def set_baseline(
+    source: Annotated[str, Argument(metavar="[RUN]", help=f"{_RUN} Default: latest.", show_default=False)] = "latest",
+    name: Annotated[str, Option("--name", metavar="NAME", help="For a project that has several.")] = "default",
+) -> None:
+    """Write a run's verdicts to a file that you can commit. It holds no question, response or reference."""
+    from offeval.reports.changes import tally_summary
+    from offeval.reports.progress import notice
+    from offeval.reports.terminal import one_line
+    from offeval.store.baselines import path_of, write_baseline
+    from offeval.store.history import open_run
+    from offeval.store.scorecards import scorecard_of
+
+    path, card = path_of(name), scorecard_of(open_run(source))
+    verb = "Replaced" if path.exists() else "Wrote"
+    write_baseline(path, card)
+    show([one_line(f"{verb} {path} from {card.title}: {tally_summary(card)}.")])
+    if card.tally.errors:
+        notice("A baseline excuses no error. Fix those cases and set it again.")
+
+
+@baseline.command("list")
+def list_baselines() -> None:
+    """List this folder's baselines."""
+    from offeval.analysis.compare import describe
+    from offeval.reports.changes import tally_summary
+    from offeval.reports.progress import notice
+    from offeval.reports.terminal import columns
+    from offeval.store.baselines import baseline_files, read_baseline
+
+    rows = []
+    for path in baseline_files():
+        try:
+            card = read_baseline(path)
+            rows.append([card.name, tally_summary(card), describe(card.scorers), str(path)])
+        except InputError as error:
+            notice(str(error))
+            rows.append([path.stem, "cannot be read", "", str(path)])
+    heading = ["Name", "Cases", "Scored by", "File"]
+    show(columns([heading, *rows]) if rows else ["No baselines. `offeval baseline set` makes one of the latest run."])
+
+
+@baseline.command("remove")
+def remove_baseline(name: Annotated[str, Argument(metavar="[NAME]")] = "default") -> None:
+    """Delete a baseline's file."""
+    from offeval.reports.terminal import one_line
+    from offeval.store.baselines import find_baseline
+
+    path = find_baseline(name)
+    path.unlink()
+    show([one_line(f"Removed {path}.")])

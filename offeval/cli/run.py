@@ -4,22 +4,46 @@ import contextlib
 import os
 import sys
 from collections.abc import Iterable
+from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperCommand
 
 from offeval.cli import flags
+from offeval.errors import InputError
 
 if TYPE_CHECKING:
+    from offeval.analysis.gate import Gate
     from offeval.inputs.options import Options
+    from offeval.results import Summary
+    from offeval.store.history import StoredRun
 
 Column = Annotated[str | None, Option(metavar="NAME", help="The dataset's column for this role.")]
 
+_WHEN_BARE = {"--baseline": "", "--ray": "local"}
+
+
+class RunCommand(TyperCommand):
+    """Lets some flags stand without their value, which Typer cannot express."""
+
+    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
+        def bare(arg: str) -> str:
+            return f"{arg}={_WHEN_BARE[arg]}" if arg in _WHEN_BARE else arg
+
+        args = [bare(arg) if then.startswith("-") else arg for arg, then in pairwise([*args, "-"])]
+        if not _WHEN_BARE.keys().isdisjoint(args) and not self.make_parser(ctx).parse_args(list(args))[0].get("paths"):
+            args = list(map(bare, args))  # as in `offeval run --baseline suite.yaml`
+        return super().parse_args(ctx, args)
+
 
 def run(
-    paths: Annotated[list[str], Argument(metavar="PATH...", help="Scenario files, folders, globs or datasets.")],
+    paths: Annotated[
+        list[str],
+        Argument(metavar="PATH...", help="Scenario files, folders, globs, datasets, or - for standard input."),
+    ],
     metrics: flags.Metrics = None,
     mode: flags.Mode = None,
     threshold: flags.Threshold = None,
@@ -30,13 +54,24 @@ def run(
     embedder: flags.Embedder = None,
     device: flags.Device = None,
     responses: Annotated[Path | None, Option(metavar="FILE", help="Recorded responses, joined by id.")] = None,
-    output: Annotated[list[Path] | None, Option("--output", "-o", metavar="FILE.jsonl", help="Repeatable.")] = None,
+    output: Annotated[
+        list[Path] | None,
+        Option(
+            "--output", "-o", metavar="FILE", help="Repeatable: .jsonl, .csv, .parquet, .xml (JUnit), .md or .html."
+        ),
+    ] = None,
     verbose: flags.Verbose = False,
     no_cache: flags.NoCache = False,
     resume: Annotated[bool, Option("--resume", help="Finish the latest unfinished run of this input.")] = False,
     ray: Annotated[str | None, Option(metavar="[ADDRESS]", help="Score on Ray: on this machine, or a cluster.")] = None,
     label: Annotated[str | None, Option(metavar="TEXT", help="A name for this run in `offeval history`.")] = None,
     fail_under: Annotated[float | None, Option(metavar="RATE", help="Exit 0 at this pass rate (0 to 1).")] = None,
+    baseline: Annotated[
+        str | None, Option(metavar="[NAME]", help="Exit 1 only if cases are worse than in this baseline.")
+    ] = None,
+    max_regression: Annotated[
+        float | None, Option(metavar="RATE", help="The share of the baseline's cases that may be worse. Default: 0.")
+    ] = None,
     tags: Annotated[list[str] | None, Option(metavar="T", help="Run the cases that have any of these tags.")] = None,
     config: flags.Config = None,
     redact: Annotated[bool, Option("--redact", help="Hide secrets in everything that is written.")] = False,
@@ -61,7 +96,11 @@ def run(
     response_column: Column = None,
     context_column: Column = None,
 ) -> None:
-    """Score scenario files (.yaml) or datasets (.csv, .tsv, .jsonl)."""
+    """Score scenario files (.yaml) or datasets (.csv, .tsv, .jsonl, .json, .parquet, .xlsx)."""
+    if max_regression is not None and baseline is None:
+        raise InputError("--max-regression needs a baseline to measure from. Add --baseline.")
+    if max_regression is not None and not 0 <= max_regression <= 1:
+        raise InputError(f"--max-regression: should be from 0 to 1, not {max_regression:g}. For 5%, write 0.05.")
     columns = {
         "id": id_column,
         "question": question_column,
@@ -101,27 +140,70 @@ def run(
         "max_tokens": max_tokens,
         "columns": {role: name for role, name in columns.items() if name},
     }
-    raise typer.Exit(_run(paths, options, output or [], verbose=verbose))
+    raise typer.Exit(_run(paths, options, output or [], baseline, max_regression or 0.0, verbose=verbose))
 
 
-def _run(paths: list[str], options: "Options", outputs: list[Path], *, verbose: bool) -> int:
+def _run(
+    paths: list[str], options: "Options", outputs: list[Path], against: str | None, allowance: float, *, verbose: bool
+) -> int:
     from offeval.execution import execute
     from offeval.inputs.loading import from_paths, load
-    from offeval.reports.outputs import check_outputs, write_output
+    from offeval.reports.outputs import check_outputs
     from offeval.reports.progress import notice, progress
     from offeval.reports.terminal import listing, summary_lines
+    from offeval.store.history import checked_label
 
+    if (label := options["label"]) is not None:
+        checked_label(label)
     suites, settings = load(from_paths(paths), options, notice)
-    check_outputs(outputs, [Path(path) for path in (*(s.source for s in suites), settings.responses) if path])
+    baseline = gate = None
     with contextlib.redirect_stdout(sys.stderr):  # what the user's own code prints is not a result
+        if against is not None:
+            from offeval.gating import load_baseline
+
+            baseline = load_baseline(against, suites, settings)
+        inputs = (*(suite.source for suite in suites), settings.responses, baseline and baseline.path)
+        check_outputs(outputs, [Path(path) for path in inputs if path])
         outcome, saved = execute(suites, settings, notice, save=True, progress=progress)
     assert saved is not None
+    if baseline:
+        from offeval.analysis.gate import check_gate
+
+        gate = check_gate(baseline, saved, allowance)
     for output in outputs:
-        write_output(output, saved)
+        _write(output, saved, gate)
     show(listing(saved.records(), outcome.summary, verbose=verbose, several=len(suites) > 1))
+    _show_patterns(saved, outcome.summary)
     show(summary_lines(outcome))
     notice(f"Saved in {saved.path}")
-    return outcome.summary.exit_code(settings.fail_under)
+    if gate is None:
+        return outcome.summary.exit_code(settings.fail_under)
+    from offeval.reports.changes import gate_lines
+
+    if gate.refusal:
+        raise InputError(gate.refusal)
+    show(gate_lines(gate, outcome.summary, settings.fail_under, verbose=verbose))
+    return gate.exit_code(outcome.summary, settings.fail_under)
+
+
+def _write(output: Path, saved: "StoredRun", gate: "Gate | None") -> None:
+    from offeval.reports.outputs import write_output
+
+    if gate and output.suffix.lower() == ".md":
+        from offeval.reports.markdown import write_markdown
+
+        write_markdown(output, saved, gate)
+    else:
+        write_output(output, saved)
+
+
+def _show_patterns(saved: "StoredRun", summary: "Summary") -> None:
+    if summary.failed:
+        from offeval.analysis.patterns import TOPICS_FROM, find_patterns
+        from offeval.reports.pattern_lines import pattern_lines
+
+        if summary.failed >= TOPICS_FROM:
+            show(pattern_lines(find_patterns(saved)))
 
 
 def show(lines: Iterable[str]) -> None:

@@ -3,7 +3,7 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from typer import style
@@ -15,11 +15,41 @@ MAX_LISTED = 200
 _MAX_CHARACTERS = 600
 _LABEL_WIDTH = 13
 _COLOURS = {"pass": "green", "fail": "red", "error": "yellow"}
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_STYLE = re.compile(r"\x1b\[\d+m")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]")
 
 
 def printable(text: str) -> str:
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
+
+
+def unstyled(text: str) -> str:
+    return _STYLE.sub("", text)
+
+
+def one_line(text: str) -> str:
+    return " ".join(printable(text).split())
+
+
+def shortened(text: str, limit: int = _MAX_CHARACTERS) -> str:
+    half = limit // 2
+    if len(text) <= limit:
+        return text
+    return f"{text[:half]} [... {len(text) - 2 * half:,} more characters ...] {text[-half:]}"
+
+
+def percent(passed: int, total: int) -> str:
+    """Rounded down, so that one failure in thousands never reads as 100%."""
+    return f"{1000 * passed // max(total, 1) / 10:g}%"
+
+
+def columns(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    """A table whose first row is its heading. A column with nothing under its heading is left out."""
+    cells = [[one_line(cell) for cell in column] for column in zip(*rows, strict=True) if any(column[1:])]
+    widths = [max(map(len, column)) for column in cells]
+    for number, row in enumerate(zip(*cells, strict=True)):
+        line = "  ".join(map(str.ljust, row, widths)).rstrip()
+        yield line if number else style(line, bold=True)
 
 
 def listing(records: Iterable[Mapping[str, Any]], summary: Tally, *, verbose: bool, several: bool) -> Iterator[str]:
@@ -38,7 +68,7 @@ def listing(records: Iterable[Mapping[str, Any]], summary: Tally, *, verbose: bo
 
 def case_block(result: CaseResult, *, verbose: bool, with_suite: bool = False) -> str:
     name = f"{result.suite} / {result.id}" if with_suite else result.id
-    lines = [f"{_badge(result.status)} {style(' '.join(printable(name).split()), bold=True)}"]
+    lines = [f"{_badge(result.status)} {style(one_line(name), bold=True)}"]
     references = dict.fromkeys(check.reference for check in _with_children(result.checks))
     texts = [("question", result.question), *(("reference", text) for text in references)]
     lines += [_field(label, text, whole=verbose) for label, text in texts if text is not None]
@@ -55,7 +85,10 @@ def check_lines(check: CheckResult, *, verbose: bool) -> list[str]:
     score = "" if check.score is None else f", score {_number(check.score, check.threshold)}"
     threshold = "" if check.threshold is None or check.score is None else f" (threshold {check.threshold:g})"
     status = style(check.status, fg=_COLOURS[check.status])
-    lines = [f"  {check.type + ' ':<{_LABEL_WIDTH - 2}}{status}{score}{threshold}", _field("reason", check.reason)]
+    lines = [
+        f"  {one_line(check.type) + ' ':<{_LABEL_WIDTH - 2}}{status}{score}{threshold}",
+        _field("reason", check.reason),
+    ]
     if verbose:
         lines += [_field(f"vote: {'yes' if vote.verdict else 'no'}", vote.explanation) for vote in check.votes]
         lines += [line for child in check.checks for line in check_lines(child, verbose=True)]
@@ -65,14 +98,13 @@ def check_lines(check: CheckResult, *, verbose: bool) -> list[str]:
 def summary_lines(outcome: Outcome) -> Iterator[str]:
     summary = outcome.summary
     status: Status = "error" if summary.errors else "fail" if summary.failed else "pass"
-    totals = style(_counts(summary), fg=_COLOURS[status], bold=True)
-    # Rounded down, so that one failure in thousands never reads as 100%.
-    rate = 1000 * summary.passed // summary.total / 10
-    yield f"{totals} of {_plural(summary.total, 'case')} (pass rate {rate:g}%) in {outcome.seconds:.1f} s"
+    totals = style(tally_text(summary), fg=_COLOURS[status], bold=True)
+    rate = percent(summary.passed, summary.total)
+    yield f"{totals} of {plural(summary.total, 'case')} (pass rate {rate}) in {outcome.seconds:.1f} s"
     width = max(map(len, [*summary.by_type, *(model.role for model in outcome.models)])) + 2
     for name, tally in summary.by_type.items():
         mean = "" if tally.mean_score is None else f", mean score {tally.mean_score:.2f}"
-        yield f"  {name:<{width}}{_counts(tally)}{mean}"
+        yield f"  {name:<{width}}{tally_text(tally)}{mean}"
     yield from model_lines(outcome.models, width)
 
 
@@ -82,11 +114,11 @@ def model_lines(models: Iterable[ModelUse], width: int = 15) -> Iterator[str]:
         yield printable(f"  {model.role:<{width}}{model.name} ({where})")
 
 
-def _counts(tally: Tally) -> str:
-    return f"{tally.passed:,} passed, {tally.failed:,} failed, {_plural(tally.errors, 'error')}"
+def tally_text(tally: Tally) -> str:
+    return f"{tally.passed:,} passed, {tally.failed:,} failed, {plural(tally.errors, 'error')}"
 
 
-def _plural(count: int, noun: str) -> str:
+def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
@@ -109,9 +141,7 @@ def _with_children(checks: Iterable[CheckResult]) -> Iterator[CheckResult]:
 
 
 def _field(label: str, text: str, *, whole: bool = True) -> str:
-    if not whole and len(text) > _MAX_CHARACTERS:
-        half = _MAX_CHARACTERS // 2
-        text = f"{text[:half]} [... {len(text) - 2 * half:,} more characters ...] {text[-half:]}"
+    text = text if whole else shortened(text)
     width = max(40, min(120, shutil.get_terminal_size((120, 0)).columns) - _LABEL_WIDTH)
     paragraphs = [line for line in printable(text).split("\n") if line.strip()] or ["(empty)"]
     lines = [part for line in paragraphs for part in (textwrap.wrap(line, width) if len(line) > width else [line])]

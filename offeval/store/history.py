@@ -11,9 +11,11 @@ from offeval.errors import InputError
 from offeval.store.files import RUNS_FOLDER, replacing
 
 LATEST = "latest"
-MAX_LABEL = 200
+MAX_LABEL = 80
 _RECORD = "run.json"
 _RESULTS = "results.jsonl"
+_ALWAYS = {"id", "inputs", "settings"}
+_ONCE_FINISHED = {"summary", "models", "prompt_versions"}
 _RESULT_FILES = (".jsonl",)
 
 
@@ -45,7 +47,10 @@ def open_run(name: str, *, unfinished: bool = False) -> StoredRun:
     """
     run = _find(name)
     if not (run.finished or unfinished):
-        raise InputError(f"The run {run.name} is unfinished. Finish it with `offeval run --resume`, or name another.")
+        raise InputError(
+            f"The run {run.name} is unfinished. Finish it with `offeval run --resume`, or name another from "
+            "`offeval history`."
+        )
     return run
 
 
@@ -76,10 +81,10 @@ def set_label(run: StoredRun, label: str | None) -> None:
 
 def _find(name: str) -> StoredRun:
     if name == LATEST:
-        # A run that cannot be read is not passed over: an older one would stand in for it unnoticed.
-        if latest := next((run for run in map(_read_folder, reversed(_folders())) if run.finished), None):
-            return latest
-        raise InputError(f"{RUNS_FOLDER}: holds no finished run. Run `offeval run` here first, or name a result file.")
+        # Even if it is unfinished or damaged: an older run would otherwise stand in for it unnoticed.
+        if folders := _folders():
+            return _read_folder(folders[-1])
+        raise InputError(f"{RUNS_FOLDER}: holds no run. Run `offeval run` here first, or name a result file.")
     path = Path(name)
     for folder in (RUNS_FOLDER / name, path):
         if name and (folder / _RECORD).is_file():
@@ -106,7 +111,8 @@ def _find(name: str) -> StoredRun:
 def _folders() -> list[Path]:
     def age(folder: Path) -> tuple[str, int]:
         results = folder / _RESULTS  # an id gives the time only to the second
-        return folder.name.rpartition("-")[0], results.stat().st_mtime_ns if results.exists() else 0
+        started = folder.name.rpartition("-")[0] if folder.name[0].isdigit() else ""
+        return started, results.stat().st_mtime_ns if results.exists() else 0
 
     return sorted((record.parent for record in RUNS_FOLDER.glob(f"*/{_RECORD}")), key=age)
 
@@ -118,7 +124,10 @@ def _read_folder(folder: Path) -> StoredRun:
         about = json.loads((folder / _RECORD).read_bytes())
         if about["format"] > FORMAT:
             raise InputError(f"{folder}: was saved by a newer offeval, in format {about['format']}. Upgrade offeval.")
-        total = about["summary"]["total"] if about["status"] == "finished" else None
+        finished = about["status"] == "finished"
+        if lacking := (_ALWAYS | _ONCE_FINISHED if finished else _ALWAYS) - about.keys():
+            raise KeyError(lacking)
+        total = about["summary"]["total"] if finished else None
         return StoredRun(about["id"], folder, about, partial(_records, folder / _RESULTS, total))
     except (ValueError, KeyError, TypeError) as error:
         raise InputError(f"{folder / _RECORD}: is damaged. Delete that run's folder, and run it again.") from error

@@ -1,0 +1,46 @@
+"""Finds what is wrong with a baseline before the run, which may take hours."""
+
+from collections.abc import Iterator, Sequence
+
+from offeval.analysis.gate import require_same_models, selected
+from offeval.cases import Case, Suite
+from offeval.checks.dispatch import require_models
+from offeval.expectations import Leaf, Similarity, Voted
+from offeval.settings import Settings
+from offeval.store.baselines import find_baseline, read_baseline
+from offeval.store.scorecards import Scorecard, Scorer
+from offeval.targets.router import Router
+from offeval.toolkit.base import CachedModel
+from offeval.toolkit.toolkit import Toolkit
+
+
+def load_baseline(name: str | None, suites: Sequence[Suite], settings: Settings) -> Scorecard:
+    baseline = selected(read_baseline(find_baseline(name)), settings)
+    require_same_models(baseline, _planned_scorers(suites, settings), whole=not settings.tags)
+    return baseline
+
+
+def _planned_scorers(suites: Sequence[Suite], settings: Settings) -> list[Scorer]:
+    """Chosen as the run will choose them. None is loaded."""
+    toolkit = Toolkit(settings, lambda _: None)  # the run itself gives the notices
+    examples: list[Case] = [case for suite in suites for case in suite.examples]
+    try:
+        router = Router(toolkit)
+        for suite in suites:
+            router.prepare(suite)  # which keeps the model under test from being the default judge
+        for case in examples:
+            require_models(case, toolkit, load_code=False)
+        uses = {model.use for case in examples for leaf in case.leaves for model in _models(leaf, toolkit) if model}
+    finally:
+        toolkit.close()
+    return sorted((Scorer(use.role, use.name, use.sha256) for use in uses), key=str)
+
+
+def _models(leaf: Leaf, toolkit: Toolkit) -> Iterator[CachedModel | None]:
+    if isinstance(leaf, Similarity) and leaf.mode != "llm" and (embedder := toolkit.embedder(leaf.embedder)):
+        yield embedder
+        if leaf.mode == "auto":
+            yield toolkit.entailment()
+    elif isinstance(leaf, Similarity | Voted):
+        yield toolkit.judge(leaf.judge)
+        yield toolkit.entailment()  # it may veto a pass

@@ -1,0 +1,63 @@
+"""JUnit XML: a test suite for each suite and a test case for each case, with errors apart from failures."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import groupby
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.sax.saxutils import quoteattr
+
+from offeval.reports.terminal import case_block, one_line, shortened, unstyled
+from offeval.results import CaseResult, Tally
+from offeval.store.files import replacing
+from offeval.store.history import StoredRun
+
+
+def write_junit(path: Path, run: StoredRun) -> None:
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        file.writelines(f"{line}\n" for line in _lines(run))
+
+
+def _lines(run: StoredRun) -> Iterator[str]:
+    """The run is read twice, because counts come before the cases and the cases need not fit in memory."""
+    whole, tallies = Tally(), []
+    for _, records in groupby(run.records(), itemgetter("suite")):
+        tallies.append(Tally())
+        for record in records:
+            whole.add(record["status"], None)
+            tallies[-1].add(record["status"], None)
+    # Cases are scored in batches and have no time of their own, but servers add up the cases' times.
+    each = run.about.get("seconds", 0) / max(whole.total, 1)
+    seen: Counter[tuple[str, str]] = Counter()
+    yield '<?xml version="1.0" encoding="UTF-8"?>'
+    yield f"<testsuites {_attributes('offeval', whole, each)}>"
+    for tally, (suite, records) in zip(tallies, groupby(run.records(), itemgetter("suite")), strict=True):
+        yield f'  <testsuite {_attributes(suite, tally, each)} skipped="0">'
+        for record in records:
+            yield "    " + tostring(_test_case(record, seen, each), encoding="unicode")
+        yield "  </testsuite>"
+    yield "</testsuites>"
+
+
+def _attributes(name: str, tally: Tally, each: float) -> str:
+    counts = f'tests="{tally.total}" failures="{tally.failed}" errors="{tally.errors}"'
+    return f'name={quoteattr(one_line(name))} {counts} time="{each * tally.total:.3f}"'
+
+
+def _test_case(record: Mapping[str, Any], seen: Counter[tuple[str, str]], seconds: float) -> Element:
+    suite, case_id = one_line(record["suite"]), one_line(record["id"])
+    name = case_id
+    while seen[suite, name]:  # some servers keep only one test of a name, which could hide a failure
+        seen[suite, case_id] += 1
+        name = f"{case_id} ({seen[suite, case_id]})"
+    seen[suite, name] += 1
+    element = Element("testcase", classname=suite, name=name, time=f"{seconds:.3f}")
+    if record["status"] != "pass":
+        result = CaseResult.from_dict(record)
+        kind = next(check.type for check in result.checks if check.status == result.status)
+        tag = "failure" if result.status == "fail" else "error"
+        fault = SubElement(element, tag, message=one_line(shortened(result.reason)), type=one_line(kind))
+        fault.text = unstyled(case_block(result, verbose=False))
+    return element

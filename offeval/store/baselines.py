@@ -1,0 +1,123 @@
+"""Baselines: files made to be committed. One line says how the run was scored, and then each case has a line."""
+
+import json
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, Field, ValidationError
+
+from offeval.errors import InputError
+from offeval.results import Status
+from offeval.store.files import replacing
+from offeval.store.scorecards import Scorecard, Scorer, Verdict
+
+FORMAT = 1
+# Not under .offeval/, which holds users' texts and which projects ignore whole.
+FOLDER = Path("offeval-baselines")
+DEFAULT = "default"
+_FORMAT_KEY = "offeval_baseline"
+_NAME = re.compile(r"\w[\w.-]{0,99}")
+
+
+class _Header(BaseModel):
+    run: str
+    cases: int = Field(gt=0)
+    models: tuple[Scorer, ...]
+    measures: dict[str, dict[str, list[str]]]
+
+
+class _Line(BaseModel):
+    suite: str
+    id: str
+    status: Status
+    score: Annotated[float, Field(ge=0, le=1)] | None
+    tags: tuple[str, ...] = ()
+    question_hash: str = ""
+    reference_hash: str = ""
+
+
+def path_of(name: str) -> Path:
+    if not _NAME.fullmatch(name):
+        raise InputError(f"`{name}` cannot name a baseline. Use up to 100 letters, digits, dots and dashes.")
+    return FOLDER / f"{name}.jsonl"
+
+
+def baseline_files() -> list[Path]:
+    return sorted(FOLDER.glob("*.jsonl"))
+
+
+def locate(name: str) -> Path | None:
+    """The file of the baseline that has this name, or that is at this path."""
+    if _NAME.fullmatch(name) and path_of(name).is_file():
+        return path_of(name)
+    if Path(name).is_file():
+        with Path(name).open("rb") as file:
+            if f'"{_FORMAT_KEY}"'.encode() in file.readline(40):
+                return Path(name)
+    return None
+
+
+def find_baseline(name: str | None) -> Path:
+    """With no name: the default baseline, or the only one."""
+    files = baseline_files()
+    if path := locate(name or DEFAULT) or (files[0] if not name and len(files) == 1 else None):
+        return path
+    others = f"Name one of {', '.join(file.stem for file in files)}, or make" if files else "Make"
+    named = f" --name {name}" if name and _NAME.fullmatch(name) else ""
+    raise InputError(
+        f"{FOLDER}: has no baseline `{name or DEFAULT}`. {others} it with `offeval baseline set{named}` after a run."
+    )
+
+
+def write_baseline(path: Path, card: Scorecard) -> None:
+    header = {
+        _FORMAT_KEY: FORMAT,
+        "run": Path(card.name).name,
+        "cases": len(card.verdicts),
+        "models": [scorer._asdict() for scorer in card.scorers],
+        "measures": card.measures,
+    }
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
+        file.write(json.dumps(header) + "\n")
+        file.writelines(json.dumps(_line(verdict)) + "\n" for verdict in card.verdicts)
+
+
+def read_baseline(path: Path) -> Scorecard:
+    lines = _lines(path)
+    number, first = next(lines, (1, None))
+    if isinstance(first, dict) and isinstance(version := first.get(_FORMAT_KEY), int) and version > FORMAT:
+        raise InputError(f"{path}: was written by a newer offeval, in format {version}. Upgrade offeval.")
+    verdicts: list[Verdict] = []
+    try:
+        header = _Header.model_validate(first)
+        for number, fields in lines:  # noqa: B007
+            case = _Line.model_validate(fields)
+            digests = case.question_hash, case.reference_hash
+            verdicts.append(Verdict(case.suite, case.id, case.status, case.score, case.tags, *digests, len(verdicts)))
+    except ValidationError as error:
+        raise _damaged(f"{path}:{number}: is not a line of a baseline") from error
+    if len(verdicts) != header.cases:
+        raise _damaged(f"{path}: holds {len(verdicts):,} cases, but its first line says {header.cases:,}")
+    return Scorecard(path.stem, path, header.models, header.measures, verdicts)
+
+
+def _line(verdict: Verdict) -> dict[str, Any]:
+    optional = {"tags": verdict.tags, "question_hash": verdict.question, "reference_hash": verdict.reference}
+    always = {"suite": verdict.suite, "id": verdict.id, "status": verdict.status, "score": verdict.score}
+    return always | {key: value for key, value in optional.items() if value}
+
+
+def _lines(path: Path) -> Iterator[tuple[int, Any]]:
+    with path.open("rb") as file:
+        for number, line in enumerate(file, 1):
+            try:
+                if line.strip():
+                    yield number, json.loads(line)
+            except (ValueError, RecursionError) as error:
+                raise _damaged(f"{path}:{number}: is not JSON; a merge conflict, perhaps") from error
+
+
+def _damaged(what: str) -> InputError:
+    return InputError(f"{what}. Restore the file, or make it again with `offeval baseline set`.")
