@@ -4,8 +4,9 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from offeval.api import Evaluation, adherence, evaluate, similarity
+    from offeval.api import adherence, assert_adheres, assert_similar, evaluate, similarity
     from offeval.errors import InputError, OffevalError, SetupError
+    from offeval.evaluation import Evaluation
     from offeval.results import CaseResult, CheckResult, Summary, Vote
 
 __version__ = "0.1.0"
@@ -19,6 +20,8 @@ __all__ = [
     "Summary",
     "Vote",
     "adherence",
+    "assert_adheres",
+    "assert_similar",
     "evaluate",
     "similarity",
 ]

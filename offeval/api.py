@@ -3,54 +3,42 @@
 import logging
 import os
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Unpack, cast
 
 from offeval.cases import Case, Suite
-from offeval.errors import InputError
+from offeval.errors import InputError, OffevalError
+from offeval.evaluation import Evaluation
 from offeval.execution import execute
 from offeval.expectations import Adherence, Mode, Similarity
 from offeval.inputs.cells import as_prompt, as_text, as_texts
+from offeval.inputs.frames import is_data_frame, items_of
 from offeval.inputs.loading import Reader, from_paths, from_rows, load
 from offeval.inputs.options import Options
 from offeval.inputs.problems import Problems
-from offeval.inputs.tables import Row
-from offeval.results import CaseResult, CheckResult, ModelUse, Summary
+from offeval.inputs.rows import Row
+from offeval.results import CaseResult, CheckResult
 from offeval.settings import Device, Settings
 
 _logger = logging.getLogger("offeval")
 
 
-@dataclass(frozen=True, slots=True)
-class Evaluation:
-    results: tuple[CaseResult, ...]
-    """One for each case, in input order."""
-    summary: Summary
-    models: tuple[ModelUse, ...]
-    passed: bool
-    """Whether the command line would have exited 0."""
-    run_id: str | None = None
-
-    def __bool__(self) -> bool:
-        return self.passed
-
-
 def evaluate(
-    source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Mapping[str, Any]],
+    source: str | os.PathLike[str] | Iterable[str | os.PathLike[str]] | Iterable[Mapping[str, Any]] | Any,
     *,
     save: bool = False,
     **options: Unpack[Options],
 ) -> Evaluation:
-    """Scores scenario files, dataset files, or rows given as dicts of columns.
+    """Scores scenario files, dataset files, rows given as dicts of columns, a DataFrame or a Hugging Face dataset.
 
     The options are the flags of `offeval run`. With `save`, the run is kept in `.offeval/`.
     Raises `OffevalError` for bad input or set-up. A case that cannot be scored is a result with the status `error`.
     """
-    items = [source] if isinstance(source, str | os.PathLike | Mapping) else list(source)
+    items = [source] if isinstance(source, str | os.PathLike) else list(items_of(source))
     paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
     is_paths = bool(items) and len(paths) == len(items)
-    return _evaluate(from_paths(paths) if is_paths else from_rows(cast(Any, items)), options, save=save)
+    read = from_paths(paths) if is_paths else from_rows(cast(Any, items))
+    return _evaluate(read, options, save=save, frame=source if is_data_frame(source) else None)
 
 
 def similarity(
@@ -87,6 +75,7 @@ def adherence(
     strict: bool = False,
     threshold: float | None = None,
     votes: int | None = None,
+    fast: bool | None = None,
     judge: str | Path | None = None,
     trust_judge: bool = False,
     device: Device | None = None,
@@ -94,10 +83,43 @@ def adherence(
 ) -> CheckResult:
     """The share of the judge's votes that give the response full credit, with the reference as the answer key."""
     options = Options(
-        threshold=threshold, votes=votes, judge=judge, trust_judge=trust_judge, device=device, cache=cache
+        threshold=threshold, votes=votes, fast=fast, judge=judge, trust_judge=trust_judge, device=device, cache=cache
     )
     read = one_pair(reference, response, question, {Adherence: {"criteria": criteria, "strict": strict}})
     return _evaluate(read, options).results[0].checks[0]
+
+
+def assert_similar(reference: str | Sequence[str], response: str, **options: Unpack[Options]) -> CheckResult:
+    """For tests: raises AssertionError unless `similarity` passes, and `OffevalError` if it cannot be scored."""
+    __tracebackhide__ = True
+    return _asserted(one_pair(reference, response, None, {Similarity: {}}), options)
+
+
+def assert_adheres(
+    reference: str | Sequence[str],
+    response: str,
+    *,
+    question: str | None = None,
+    criteria: str | None = None,
+    strict: bool = False,
+    **options: Unpack[Options],
+) -> CheckResult:
+    """For tests: raises AssertionError unless `adherence` passes, and `OffevalError` if it cannot be scored."""
+    __tracebackhide__ = True
+    own = {"criteria": criteria, "strict": strict}
+    return _asserted(one_pair(reference, response, question, {Adherence: own}), options)
+
+
+def _asserted(read: Reader, options: Options) -> CheckResult:
+    from offeval.reports.terminal import case_block, one_line, unstyled
+
+    __tracebackhide__ = True
+    (result,) = _evaluate(read, options).results
+    if result.passed:
+        return result.checks[0]
+    _, _, lines = unstyled(case_block(result, verbose=False)).partition("\n")
+    # An error is no AssertionError, so that a test which expects a wrong answer does not pass on one.
+    raise (OffevalError if result.status == "error" else AssertionError)(f"{one_line(result.reason)}\n{lines.rstrip()}")
 
 
 def one_pair(
@@ -127,14 +149,16 @@ def one_pair(
     return read
 
 
-def _evaluate(read: Reader, options: Options, *, save: bool = False) -> Evaluation:
+def _evaluate(read: Reader, options: Options, *, save: bool = False, frame: Any = None) -> Evaluation:
     suites, settings = load(read, options, _logger.info)
     results: list[CaseResult] = []
     outcome, saved = execute(suites, settings, _logger.warning, save=save, keep=results.extend)
+    lines_up = frame is not None and len(frame) == len(results) and not settings.redact
     return Evaluation(
         tuple(outcome.amendments.get(position, result) for position, result in enumerate(results)),
         outcome.summary,
         outcome.models,
         passed=outcome.summary.exit_code(settings.fail_under) == 0,
         run_id=saved.name if saved else None,
+        _frame=frame.copy(deep=False) if lines_up else None,
     )

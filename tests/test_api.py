@@ -38,6 +38,66 @@ def test_rows_and_files_give_the_same_results():
     assert Path(".offeval/runs", from_file.run_id, "run.json").exists()
 
 
+CHEAP = {"metrics": "similarity", "mode": "embedding"}
+
+
+def test_a_data_frame_comes_back_with_its_index_and_types():
+    import numpy as np
+    import pandas as pd
+
+    frame = pd.DataFrame(
+        {
+            "references": [np.array(["Paris", "Lutetia"]), ["42"], ["Rome"], ["Oslo"]],
+            "response": ["Paris", 42.0, np.nan, pd.NA],
+            "asked": pd.to_datetime(["2024-03-01", None, "2024-03-02", "2024-03-03"]),
+            "status": [1, 2, 3, 4],
+        },
+        index=[9, 7, 7, 1],
+    )
+    evaluation = offeval.evaluate(frame, **CHEAP)
+    assert [result.response for result in evaluation.results] == ["Paris", "42", None, None]
+    assert evaluation.results[1].columns["asked"] is None
+    back = evaluation.to_pandas()
+    assert list(back["status"]) == ["pass", "pass", "error", "error"]
+    assert list(back["input_status"]) == [1, 2, 3, 4]
+    assert list(back["score"].isna()) == [False, False, True, True]
+    pd.testing.assert_series_equal(back["asked"], frame["asked"])
+
+
+def test_redaction_holds_in_a_data_frame():
+    import pandas as pd
+
+    frame = pd.DataFrame({"id": ["a"], "reference": ["Yes"], "response": ["Yes"], "who": [Path("kim@example.org")]})
+    back = offeval.evaluate(frame.set_index("id"), redact=True, **CHEAP).to_pandas()
+    assert (back["id"][0], back["who"][0]) == ("a", "[REDACTED]")
+
+
+def test_a_hugging_face_dataset_comes_back_as_one():
+    import datasets
+
+    columns = {"ground_truth": ["Paris", "Paris"], "answer": ["Paris", "Bananas"], "weight": [1, 2]}
+    dataset = datasets.Dataset.from_dict(columns)
+    evaluation = offeval.evaluate(dataset, **CHEAP)
+    back = evaluation.to_dataset()
+    assert (list(back["status"]), list(back["weight"])) == (["pass", "fail"], [1, 2])
+    for same in (dataset.with_format("numpy"), dataset.to_iterable_dataset(), dataset.data.table, columns):
+        assert offeval.evaluate(same, **CHEAP).to_rows() == evaluation.to_rows()
+    with pytest.raises(offeval.InputError, match=r"dataset\['test'\]"):
+        offeval.evaluate(datasets.DatasetDict(test=dataset))
+
+
+@pytest.mark.parametrize(
+    ("check", "options"), [(offeval.assert_similar, {}), (offeval.assert_adheres, {"votes": 1, "question": "Cost?"})]
+)
+def test_an_assertion_shows_both_texts_and_an_error_is_not_a_failure(check, options):
+    assert check(REFERENCE, REFERENCE, **options).passed
+    with pytest.raises(AssertionError) as failure:
+        check(REFERENCE, WRONG["negated"], **options)
+    assert f"reference  {REFERENCE}\n  response   {WRONG['negated']}\n" in str(failure.value)
+    with pytest.raises(offeval.OffevalError, match="reference is empty"):
+        check("", "Anything", **options)
+
+
 def test_threads_can_share_the_models():
     with ThreadPoolExecutor(2) as pool:
         results = pool.map(lambda text: offeval.adherence(REFERENCE, text, votes=1), [REFERENCE, WRONG["negated"]])

@@ -13,7 +13,7 @@ from offeval.errors import InputError
 
 
 def validate(
-    paths: Annotated[list[str], Argument(metavar="PATH...", help="Scenario files, folders, globs or datasets.")],
+    paths: Annotated[list[str], Argument(metavar="PATH...", help="Scenario files, folders, globs, datasets or -.")],
     metrics: flags.Metrics = None,
     config: flags.Config = None,
 ) -> None:

@@ -9,20 +9,23 @@ from collections.abc import Mapping
 from typing import Any
 
 from offeval.cases import Message
-from offeval.inputs.tables import WrittenNumber
+from offeval.inputs.rows import FormulaError, Row, WrittenNumber
 
 _MAX_LITERAL_CHARACTERS = 1_000_000
+_RAGAS_ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
 _QUOTED_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
 def as_text(value: Any) -> str | None:
     """None if there is no value. Anything that is not text becomes its JSON."""
     if isinstance(value, str) or value is None:
-        return value
+        return None if isinstance(value, FormulaError) else value
     if isinstance(value, WrittenNumber):
         return value.text
     if isinstance(value, float) and math.isnan(value):
         return None
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**53:
+        return str(int(value))  # one gap in a column of whole numbers makes pandas store them all as floats
     return json.dumps(value, ensure_ascii=False, default=str)
 
 
@@ -48,15 +51,29 @@ def _spelt_list(text: str) -> list[Any] | str:
                 items = [ast.literal_eval(item) for item in _QUOTED_ITEM.findall(text)]
         except (ValueError, SyntaxError):
             return text
-    return items
+    # An escape can spell half of a surrogate pair.
+    return text if "\\u" in text.lower() and Row.of(0, {"items": items}).problem else items
 
 
 def as_prompt(value: Any) -> tuple[Message, ...]:
     if isinstance(value, list) and value and all(map(_is_message, value)):
-        return tuple(Message(message["role"], message["content"]) for message in value)
+        return tuple(Message(_role(message) or "", message["content"]) for message in value)
     text = as_text(value)
     return (Message("user", text),) if text and text.strip() else ()
 
 
 def _is_message(value: Any) -> bool:
-    return isinstance(value, Mapping) and all(isinstance(value.get(key), str) for key in ("role", "content"))
+    return isinstance(value, Mapping) and isinstance(value.get("content"), str) and _role(value) is not None
+
+
+def _role(message: Mapping[str, Any]) -> str | None:
+    role = message.get("role")
+    return role if isinstance(role, str) else _RAGAS_ROLES.get(str(message.get("type")))
+
+
+def is_empty(value: Any) -> bool:
+    return not value.strip() if isinstance(value, str) else value is None or value == []
+
+
+def as_id(value: Any, row_number: int) -> str:
+    return (as_text(value) or "").strip() or str(row_number)

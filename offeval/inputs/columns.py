@@ -17,6 +17,9 @@ NAMES = {
 EITHER = ("output", "answer")
 """Some tools mean the reference by these, and others the response."""
 
+_OLD_RAGAS_REFERENCES = "ground_truths"
+"""It yields to the other names, as Ragas wrote `ground_truth` beside it for a time."""
+
 _IGNORED = re.compile(r"[\s_\-\ufeff]+")
 
 
@@ -25,6 +28,11 @@ def normal(name: str) -> str:
 
 
 _ROLES = {normal(name): role for role, names in NAMES.items() for name in names} | dict.fromkeys(EITHER, "either")
+
+
+def holds_lists(column: str) -> bool:
+    """Whether a cell of this column of references may spell a list of them."""
+    return normal(column) in ("references", normal(_OLD_RAGAS_REFERENCES))
 
 
 def count_known(names: Sequence[str], named: Mapping[str, str]) -> int:
@@ -48,6 +56,8 @@ def map_columns(source: str, columns: Sequence[str], named: Mapping[str, str]) -
             if role in ("reference", "response"):
                 _refuse_rivals(source, role, claims)
             mapping[role] = claims[0]
+    if "reference" not in mapping and (claims := claiming([_OLD_RAGAS_REFERENCES])):
+        mapping["reference"] = claims[0]
     open_roles = [role for role in ("reference", "response") if role not in mapping]
     if open_roles and (claims := claiming(EITHER)):
         _refuse_rivals(source, open_roles[0], claims)

@@ -1,19 +1,18 @@
 """Reads a dataset into cases: one for each row, with one expectation for each metric."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
 from offeval.cases import Case, Suite, Target
 from offeval.errors import InputError
 from offeval.expectations import METRICS, Adherence, ContextAdherence, Expectation, Similarity
-from offeval.inputs.cells import as_prompt, as_text, as_texts
-from offeval.inputs.columns import EITHER, NAMES, map_columns, normal
+from offeval.inputs.cells import as_id, as_prompt, as_text, as_texts
+from offeval.inputs.columns import EITHER, NAMES, holds_lists, normal
 from offeval.inputs.problems import Problems
-from offeval.inputs.tables import Row
+from offeval.inputs.rows import Row, Rows
+from offeval.inputs.survey import choose_columns, survey
 from offeval.settings import Settings
-
-Rows = Callable[[], Iterator[Row]]
 
 _KINDS = {kind.type: kind for kind in METRICS}
 _ANY_TARGET = Target()
@@ -21,19 +20,8 @@ _ANY_TARGET = Target()
 
 def read_dataset(source: str, name: str, rows: Rows, settings: Settings, problems: Problems) -> Suite:
     """The rows are read once now, to count them and to learn their columns, and again when they are scored."""
-    columns: dict[str, Any] = {}
-    size = 0
-    first_fault: Row | None = None
-    for size, row in enumerate(rows(), 1):  # noqa: B007
-        columns.update(row.cells)
-        if row.problem:
-            first_fault = first_fault or row
-    if not columns:
-        if first_fault:
-            raise InputError(f"{source}:{first_fault.line}: {first_fault.problem}")
-        raise InputError(f"{source}: has no rows. A dataset needs column names, and a row for each case.")
-
-    mapping = map_columns(source, list(columns), settings.columns)
+    size, columns = survey(source, rows, settings, problems)
+    mapping = choose_columns(source, columns, settings, problems)
     kinds = [_KINDS[metric] for metric in settings.metrics]
     if "reference" not in mapping and {Adherence, Similarity} & set(kinds):
         raise InputError(
@@ -61,7 +49,7 @@ def _refuse_repeated_reference(source: str, rows: Rows, mapping: dict[str, str])
     response, reference = mapping.get("response"), mapping.get("reference")
     if not (response and reference and normal(response) in EITHER):
         return
-    listed = normal(reference) == "references"
+    listed = holds_lists(reference)
     repeats = False
     for row in rows():
         if text := (as_text(row.cells.get(response)) or "").strip():
@@ -82,14 +70,14 @@ class _RowReader:
         self._mapping = mapping
         self._settings = settings
         self._kinds = [_KINDS[metric] for metric in settings.metrics]
-        self._listed = normal(mapping.get("reference", "")) == "references"
+        self._listed = holds_lists(mapping.get("reference", ""))
         self._consumed = {column for role, column in mapping.items() if role not in ("reference", "context")}
 
     def case(self, number: int, row: Row) -> Case:
         cells = {role: row.cells.get(column) for role, column in self._mapping.items()}
         place = f"{self._source}:{row.line}"
         return Case(
-            id=(as_text(cells.get("id")) or "").strip() or str(number),
+            id=as_id(cells.get("id"), number),
             suite=self._name,
             place=place,
             expectations=tuple(self._expectation(kind, cells) for kind in self._kinds),

@@ -10,15 +10,23 @@ from offeval.inputs.datasets import read_dataset
 from offeval.inputs.options import Options, build_settings, with_bare_threshold
 from offeval.inputs.problems import Problems
 from offeval.inputs.responses import join_responses
+from offeval.inputs.rows import Row, Rows
 from offeval.inputs.suites import read_suites
-from offeval.inputs.tables import Row
+from offeval.inputs.tables import STANDARD_INPUT
 from offeval.settings import Settings
 
 Reader = Callable[[Settings, Problems], list[Suite]]
 
 
 def from_paths(paths: Sequence[str | Path]) -> Reader:
-    return lambda settings, problems: read_suites(paths, settings, problems)
+    opened: dict[Path, Rows] = {}
+
+    def read(settings: Settings, problems: Problems) -> list[Suite]:
+        if settings.responses == STANDARD_INPUT and STANDARD_INPUT in map(str, paths):
+            raise InputError("--responses: standard input already holds the dataset. Give one of the two as a file.")
+        return read_suites(paths, settings, problems, opened)
+
+    return read
 
 
 def from_rows(rows: Iterable[Mapping[str, Any]]) -> Reader:
@@ -26,7 +34,7 @@ def from_rows(rows: Iterable[Mapping[str, Any]]) -> Reader:
     for number, cells in enumerate(rows, 1):
         if not isinstance(cells, Mapping):
             raise InputError(f"rows:{number}: is a {type(cells).__name__}. Give a dict of columns for each case.")
-        numbered.append(Row.of(number, {str(name): value for name, value in cells.items()}))
+        numbered.append(Row.of(number, cells))
     return lambda settings, problems: [read_dataset("rows", "rows", numbered.__iter__, settings, problems)]
 
 

@@ -1,13 +1,15 @@
 """Collects what is wrong with the inputs, so that the user hears of everything at once."""
 
 import difflib
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Literal, TextIO
+from typing import IO, Literal, TextIO
 
 from offeval.errors import InputError
+from offeval.inputs.rows import MAX_ROW_CHARACTERS
+from offeval.inputs.spool import DataFile
 
 Severity = Literal["error", "invalid", "notice"]
 """An `invalid` input can still be run, but `offeval validate` rejects it."""
@@ -54,11 +56,26 @@ def suggestion(word: str, choices: Iterable[str]) -> str:
 
 
 @contextmanager
-def open_text(path: Path) -> Iterator[TextIO]:
+def open_bytes(path: DataFile) -> Iterator[IO[bytes]]:
     try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
+        with path.open("rb") as file:
             yield file
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
     except OSError as error:
         raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+
+
+@contextmanager
+def open_text(path: DataFile) -> Iterator[TextIO]:
+    try:
+        with open_bytes(path) as file, io.TextIOWrapper(file, encoding="utf-8-sig", newline="") as text:
+            yield text
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
+
+
+def read_lines(path: DataFile) -> Iterator[str]:
+    with open_text(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
+            if len(line) > MAX_ROW_CHARACTERS:
+                raise InputError(f"{path}:{number}: is over {MAX_ROW_CHARACTERS:,} characters. Put one row on a line.")
+            yield line

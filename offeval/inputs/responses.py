@@ -1,95 +1,153 @@
 """Recorded responses in a file of their own, joined to cases by id. A run's output is such a file."""
 
-from collections import Counter, defaultdict
+import sqlite3
+import weakref
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import lru_cache, partial
+from itertools import zip_longest
 from pathlib import Path
 
 from offeval.cases import Case, Suite
-from offeval.errors import InputError
-from offeval.inputs.cells import as_text
+from offeval.errors import InputError, SetupError
+from offeval.formulas import restored
+from offeval.inputs.cells import as_id, as_text
 from offeval.inputs.columns import EITHER, NAMES, normal
 from offeval.inputs.problems import Problems
-from offeval.inputs.tables import Row, read_rows
+from offeval.inputs.rows import Row
+from offeval.inputs.tables import name_of, open_table
 
-Recorded = tuple[str | None, str | None]
-"""The suite that a response names, and the response."""
+_RESPONSE_NAMES = [{normal(name): name for name in names} for names in (NAMES["response"], EITHER)]
+_TABLES = """
+CREATE TABLE recorded (id TEXT, suite TEXT, response TEXT);
+CREATE TABLE cases (id TEXT, suite TEXT);
+"""
+_INDEXES = """
+CREATE INDEX recorded_ids ON recorded (id);
+CREATE INDEX case_ids ON cases (id, suite);
+"""
 
 
 def join_responses(suites: Sequence[Suite], path: Path, problems: Problems) -> list[Suite]:
-    recorded, has_ids = _read(path)
-    uses = Counter((case.suite, case.id) for suite in suites for case in suite.read())
-    if not has_ids and [case_id for _, case_id in uses] != list(recorded):
-        raise InputError(f"{path}: has no `id` column, and its rows do not line up with the cases. Add one.")
-    suites_of_id = Counter(case_id for _, case_id in uses)
-    if recorded.keys().isdisjoint(suites_of_id):
-        raise InputError(f"{path}: none of its ids, such as `{next(iter(recorded))}`, is the id of a case. Check them.")
-    if unused := [case_id for case_id in recorded if case_id not in suites_of_id]:
-        problems.add("notice", str(path), f"{len(unused)} of its ids, such as `{unused[0]}`, match no case.")
-    if others := {suite for entries in recorded.values() for suite, _ in entries if suite} - {
-        suite for suite, _ in uses
-    }:
-        problems.add("notice", str(path), f"has responses for the suite `{min(others)}`, which is not in this run.")
+    source = name_of(path)
+    rows = open_table(path, {}, partial(problems.add, "notice", source))()
+    try:
+        responses = _Responses(source, rows, suites)
+        responses.check(problems)
+    except sqlite3.OperationalError as error:
+        raise SetupError(f"{source}: cannot be indexed ({error}). Free space in the temporary folder.") from error
+    return [
+        replace(
+            suite,
+            read=partial(responses.joined, suite),
+            examples=tuple(replace(case, target=None) for case in suite.examples),
+        )
+        for suite in suites
+    ]
 
-    def joined(case: Case, occurrence: int) -> Case:
-        entries = recorded.get(case.id, [])
-        matching = [response for suite, response in entries if suite == case.suite]
-        if not matching and suites_of_id[case.id] == 1:
-            matching = [response for _, response in entries]
-        case = replace(case, response=None, target=None)
-        if len(set(matching)) == 1 == uses[case.suite, case.id]:
-            matching = matching[:1]
-        if len(matching) == uses[case.suite, case.id] and matching[occurrence] is not None:
-            return replace(case, response=matching[occurrence])
-        if any(response is not None for _, response in entries):
-            problem = (
-                f"{path}: cannot tell which response is for `{case.id}`. Make ids unique, or add a `suite` column."
-            )
-        else:
+
+class _Responses:
+    def __init__(self, source: str, rows: Iterator[Row], suites: Sequence[Suite]) -> None:
+        self._source = source
+        self._has_ids = self._has_responses = False
+        # A database with no name is a temporary file, so a million responses need not fit in memory.
+        self._db = sqlite3.connect("", check_same_thread=False)
+        weakref.finalize(self, self._db.close)
+        self._db.executescript(_TABLES)
+        self._db.executemany("INSERT INTO recorded VALUES (?, ?, ?)", self._entries(rows))
+        if not self._has_responses:
+            raise InputError(f"{source}: has no responses. It needs the columns `id` and `response`.")
+        cases = ((case.id, _storable(case.suite)) for suite in suites for case in suite.read())
+        self._db.executemany("INSERT INTO cases VALUES (?, ?)", cases)
+        self._db.executescript(_INDEXES)
+
+    def check(self, problems: Problems) -> None:
+        ask, source = self._db.execute, self._source
+        if not self._has_ids:
+            ids = (ask(f"SELECT id FROM {table} ORDER BY rowid") for table in ("cases", "recorded"))
+            if any(ours != theirs for ours, theirs in zip_longest(*ids)):
+                raise InputError(f"{source}: has no `id` column, and its rows do not line up with the cases. Add one.")
+        example, _, unused = ask(
+            "SELECT id, min(rowid), count(DISTINCT id) FROM recorded WHERE id NOT IN (SELECT id FROM cases)"
+        ).fetchone()
+        if not ask("SELECT 1 FROM recorded JOIN cases USING (id) LIMIT 1").fetchone():
+            raise InputError(f"{source}: none of its ids, such as `{example}`, is the id of a case. Check them.")
+        if unused:
+            problems.add("notice", source, f"{unused} of its ids, such as `{example}`, match no case.")
+        other = ask("SELECT suite FROM recorded WHERE suite != '' EXCEPT SELECT suite FROM cases").fetchone()
+        if other:
+            problems.add("notice", source, f"has responses for the suite `{other[0]}`, which is not in this run.")
+
+    def joined(self, suite: Suite) -> Iterator[Case]:
+        repeated: dict[str, tuple[Iterator[str | None], bool]] = {}
+        for case in suite.read():
+            if case.id in repeated:
+                responses, is_recorded = repeated[case.id]
+            else:
+                matching, uses, is_recorded = self._look_up(case)
+                responses = iter(matching)
+                if uses > 1:
+                    repeated[case.id] = responses, is_recorded
             # Falling back on the case's own response would mix two models' answers in one run.
-            problem = f"{path}: has no response for `{case.id}`, or only a redacted one. Add one."
-        return replace(case, problem=case.problem or problem)
+            response, problem = next(responses, None), case.problem
+            if response is None and not problem:
+                problem = (
+                    f"{self._source}: cannot tell which response is for `{case.id}`. Make ids unique, or add a "
+                    "`suite` column."
+                    if is_recorded
+                    else f"{self._source}: has no response for `{case.id}`, or only a redacted one. Add one."
+                )
+            yield replace(case, response=response, target=None, problem=problem)
 
-    def with_responses(suite: Suite) -> Suite:
-        def read() -> Iterator[Case]:
-            seen: Counter[str] = Counter()
-            for case in suite.read():
-                yield joined(case, seen[case.id])
-                if uses[case.suite, case.id] > 1:
-                    seen[case.id] += 1
+    def _look_up(self, case: Case) -> tuple[list[str | None], int, bool]:
+        """The responses for each use of the id in its suite, if that is clear; the uses; and whether any has the id."""
+        ask, suite = self._db.execute, _storable(case.suite)
+        entries = ask("SELECT suite, response FROM recorded WHERE id = ? ORDER BY rowid", [case.id]).fetchall()
+        uses = Counter(name for (name,) in ask("SELECT suite FROM cases WHERE id = ?", [case.id]))
+        matching = [response for name, response in entries if name == suite]
+        if not matching and len(uses) == 1:
+            matching = [response for _, response in entries]
+        if len(set(matching)) == 1 == uses[suite]:
+            matching = matching[:1]
+        is_recorded = any(response is not None for _, response in entries)
+        return matching if len(matching) == uses[suite] else [], uses[suite], is_recorded
 
-        return replace(suite, read=read, examples=tuple(replace(case, target=None) for case in suite.examples))
+    def _entries(self, rows: Iterator[Row]) -> Iterator[tuple[str, str | None, str | None]]:
+        for number, row in enumerate(rows, 1):
+            if row.problem:  # whose response it was cannot be known
+                raise InputError(f"{self._source}:{row.line}: {row.problem}")
+            cells = dict(zip(_normal_names(tuple(row.cells)), row.cells.values(), strict=True))
+            column = self._response_column(row, cells)
+            self._has_responses = self._has_responses or column is not None
+            self._has_ids = self._has_ids or "id" in cells
+            case_id, suite = as_id(cells.get("id"), number), as_text(cells.get("suite"))
+            response = as_text(cells[column]) if column else None
+            redacted = cells.get("redacted")
+            if isinstance(redacted, str) and "status" in cells and "reason" in cells:  # a run's CSV output
+                case_id, suite, response = restored(case_id), restored(suite or ""), restored(response or "")
+                response = None if cells["status"] == "error" and not response else response
+            # Scoring "[REDACTED]" in place of what was said could pass a response that leaked a secret.
+            yield case_id, suite, None if str(redacted).lower() == "true" else response
 
-    return [with_responses(suite) for suite in suites]
+    def _response_column(self, row: Row, cells: dict[str, object]) -> str | None:
+        for names in _RESPONSE_NAMES:
+            claims = [column for column in names if column in cells]
+            if len(claims) > 1:
+                raise InputError(
+                    f"{self._source}:{row.line}: `{names[claims[0]]}` and `{names[claims[1]]}` could both be the "
+                    "response. Keep one."
+                )
+            if claims:
+                return claims[0]
+        return None
 
 
-def _read(path: Path) -> tuple[dict[str, list[Recorded]], bool]:
-    """The responses by id, and whether the file gives ids: without them, rows are numbered."""
-    recorded: defaultdict[str, list[Recorded]] = defaultdict(list)
-    found_responses = has_ids = False
-    for number, row in enumerate(read_rows(path, {}), 1):
-        if row.problem:
-            raise InputError(f"{path}:{row.line}: {row.problem}")
-        cells = {normal(name): value for name, value in row.cells.items()}
-        column = _response_column(path, row, cells)
-        found_responses = found_responses or column is not None
-        has_ids = has_ids or "id" in cells
-        case_id = (as_text(cells.get("id")) or "").strip() or str(number)
-        # Scoring "[REDACTED]" in place of what was said could pass a response that leaked a secret.
-        usable = column is not None and as_text(cells.get("redacted")) != "true"
-        recorded[case_id].append((as_text(cells.get("suite")), as_text(cells[column]) if column and usable else None))
-    if not found_responses:
-        raise InputError(f"{path}: has no responses. It needs the columns `id` and `response`.")
-    return recorded, has_ids
+@lru_cache(maxsize=16)
+def _normal_names(names: tuple[str, ...]) -> list[str]:
+    return [normal(name) for name in names]
 
 
-def _response_column(path: Path, row: Row, cells: dict[str, object]) -> str | None:
-    for names in (NAMES["response"], EITHER):
-        claims = [name for name in names if normal(name) in cells]
-        if len(claims) > 1:
-            raise InputError(
-                f"{path}:{row.line}: `{claims[0]}` and `{claims[1]}` could both be the response. Keep one."
-            )
-        if claims:
-            return normal(claims[0])
-    return None
+def _storable(suite: str) -> str:
+    """A file's name need not be valid text."""
+    return suite.encode(errors="backslashreplace").decode()

@@ -3,6 +3,7 @@
 import glob
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -10,7 +11,8 @@ from offeval.cases import Suite
 from offeval.errors import InputError
 from offeval.inputs.datasets import read_dataset
 from offeval.inputs.problems import Problems
-from offeval.inputs.tables import READERS, read_rows
+from offeval.inputs.rows import Rows
+from offeval.inputs.tables import STANDARD_INPUT, SUFFIXES, is_piped, name_of, open_table
 from offeval.settings import Settings
 
 _SCENARIO_SUFFIXES = (".yaml", ".yml")
@@ -18,7 +20,11 @@ _SETTINGS_FILES = ("offeval.yaml", "offeval.yml", "artemis.config.yaml", "artemi
 _SKIPPED_FOLDERS = ("node_modules", "dist", "build", "coverage")
 
 
-def read_suites(paths: Iterable[str | Path], settings: Settings, problems: Problems) -> list[Suite]:
+def read_suites(
+    paths: Iterable[str | Path], settings: Settings, problems: Problems, opened: dict[Path, Rows] | None = None
+) -> list[Suite]:
+    """`opened` keeps the datasets for a later call: a pipe cannot be opened again."""
+    opened = {} if opened is None else opened
     files: dict[Path, Path] = {}
     for path in paths:
         with problems.catching():
@@ -27,21 +33,27 @@ def read_suites(paths: Iterable[str | Path], settings: Settings, problems: Probl
     suites = []
     for file in files.values():
         with problems.catching():
-            suites.append(_read(file, settings, problems))
+            suites.append(_read(file, settings, problems, opened))
     return suites
 
 
-def _read(path: Path, settings: Settings, problems: Problems) -> Suite:
+def _read(path: Path, settings: Settings, problems: Problems, opened: dict[Path, Rows]) -> Suite:
     if path.suffix.lower() in _SCENARIO_SUFFIXES:
         from offeval.inputs.scenarios import read_scenario  # pydantic takes a tenth of a second to import
 
         return read_scenario(path, settings, problems)
-    if path.suffix.lower() not in READERS:
-        raise InputError(f"{path}: is not a scenario (.yaml) or a dataset ({', '.join(READERS)}). Save it as one.")
-    return read_dataset(str(path), path.name, partial(read_rows, path, settings.columns), settings, problems)
+    if path.suffix.lower() not in SUFFIXES and not is_piped(path):
+        raise InputError(f"{path}: is not a scenario (.yaml) or a dataset ({', '.join(SUFFIXES)}). Save it as one.")
+    source = name_of(path)
+    if path not in opened:
+        opened[path] = open_table(path, settings.columns, partial(problems.add, "notice", source))
+    suite = read_dataset(source, Path(source).name, opened[path], settings, problems)
+    return replace(suite, source=STANDARD_INPUT) if is_piped(path) else suite
 
 
 def _files(path: Path) -> Sequence[Path]:
+    if is_piped(path):
+        return [path]
     if path.is_dir():
         if files := sorted(_scenarios_under(path)):
             return files
@@ -50,7 +62,8 @@ def _files(path: Path) -> Sequence[Path]:
         return [path]
     matches = sorted(map(Path, glob.glob(str(path), recursive=True)))  # noqa: PTH207  (the pattern may be absolute)
     within = [file for match in matches for file in (sorted(_scenarios_under(match)) if match.is_dir() else [match])]
-    if files := [file for file in within if file.name not in _SETTINGS_FILES]:
+    # Excel keeps a lock file, ~$name.xlsx, beside a workbook that is open.
+    if files := [file for file in within if file.name not in _SETTINGS_FILES and not file.name.startswith("~$")]:
         return files
     raise InputError(f"{path}: does not exist, and matches no file. Check the path.")
 

@@ -1,0 +1,84 @@
+"""Reads the rows of a .json file, one at a time, in the layouts that tools export."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any
+
+from offeval.errors import InputError
+from offeval.inputs.columns import count_known
+from offeval.inputs.json_rows import json_lines
+from offeval.inputs.json_scanner import JsonScanner
+from offeval.inputs.problems import open_text
+from offeval.inputs.rows import MAX_ROW_CHARACTERS, Row, rows_of_columns
+from offeval.inputs.spool import DataFile
+
+
+def json_file_rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
+    with open_text(path) as file:
+        scanner = JsonScanner(path, file)
+        if scanner.peek() != "{":
+            while scanner.peek():
+                yield from scanner.rows()
+            return
+        if _has_an_object_a_line(path):
+            yield from json_lines(path, named)
+            return
+        members, lists = _survey(scanner, named)
+        is_alone = not scanner.peek()
+    if is_alone and len(lists) > 1:
+        raise InputError(f"{path}: has rows under both `{lists[0]}` and `{lists[1]}`. Save each as a file of its own.")
+    if is_alone and not lists and (table := _table(members, named)):
+        yield from (Row.of(number, cells) for number, cells in enumerate(table, 1))
+        return
+    with open_text(path) as file:
+        scanner = JsonScanner(path, file)
+        if is_alone and lists:
+            for key in scanner.members():
+                if key == lists[0]:
+                    yield from scanner.rows()
+                else:
+                    scanner.skip()
+        while scanner.peek():
+            yield scanner.row()
+
+
+def _has_an_object_a_line(path: DataFile) -> bool:
+    """Hugging Face and Spark write JSON Lines under the name .json."""
+    with open_text(path) as file:
+        lines = filter(None, (line.rstrip() for line in iter(lambda: file.readline(MAX_ROW_CHARACTERS), "")))
+        first, second = next(lines, "").lstrip(), next(lines, "")
+    return len(first) < MAX_ROW_CHARACTERS // 2 and bool(second) and (first.endswith("}") or second.startswith("{"))
+
+
+def _survey(scanner: JsonScanner, named: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
+    """The members of an object, but for those that are lists of rows, of which only the keys are given."""
+    members: dict[str, Any] = {}
+    lists: list[str] = []
+    for key in scanner.members():
+        if scanner.peek() != "[":
+            members[key] = scanner.value()
+            continue
+        items = []
+        for index, _ in enumerate(scanner.items()):
+            if lists and lists[-1] == key and index:
+                scanner.row()
+                continue
+            items.append(scanner.value())
+            if not index and not count_known([key], named) and _is_row(items[0], named):
+                lists.append(key)
+        members[key] = items
+    is_row = count_known(list(members), named) > 1
+    return members, [] if is_row else lists
+
+
+def _is_row(value: Any, named: Mapping[str, str]) -> bool:
+    return isinstance(value, dict) and count_known(list(value), named) > 1
+
+
+def _table(members: dict[str, Any], named: Mapping[str, str]) -> Iterable[Mapping[str, Any]] | None:
+    """The rows of an object that holds a table in some other way than as a list of them."""
+    values = list(members.values())
+    if values and all(_is_row(value, named) for value in values) and not count_known(list(members), named):
+        return ({"id": key, **value} for key, value in members.items())
+    if values and all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
+        return ({name: column[key] for name, column in members.items()} for key in values[0])  # pandas' default
+    return rows_of_columns(members)
