@@ -1,10 +1,12 @@
-"""Writes a run's results with a row for each case, in input order."""
+"""Writes a run's results with a row for each case, in input order, holding only a batch of them at a time."""
 
+import csv
 import json
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from offeval.formulas import neutralised
+from offeval.reports.result_rows import arrow_batches, arrow_schema, as_cell_text, table_row, with_own_columns
 from offeval.store.files import replacing
 from offeval.store.history import StoredRun
 
@@ -12,17 +14,32 @@ from offeval.store.history import StoredRun
 def write_jsonl(path: Path, run: StoredRun) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         for record in run.records():
-            line = json.dumps(_flattened(record), ensure_ascii=False)
+            line = json.dumps(with_own_columns(record, record["columns"]), ensure_ascii=False)
             # JSON allows these inside text, but many readers take them for line ends.
             file.write(line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n")
 
 
-def _flattened(record: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's columns stand beside ours. One that has the name of ours is prefixed with `input_`."""
-    flat = {key: value for key, value in record.items() if key != "columns"}
-    for column, value in record["columns"].items():
-        name = column
-        while name in flat or (name != column and name in record["columns"]):
-            name = f"input_{name}"
-        flat[name] = value
-    return flat
+def write_csv(path: Path, run: StoredRun) -> None:
+    names: dict[str, Any] = {}
+    for record in run.records():  # a later row may have a column that the first lacks
+        names.update(table_row(record))
+    names.pop("checks", None)  # the votes could overflow a spreadsheet's cell
+    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+        writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerow(map(neutralised, names))
+        writer.writerows([_csv_cell(row.get(name)) for name in names] for row in map(table_row, run.records()))
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, str):
+        return neutralised(value)
+    return value if type(value) in (int, float) else None if value == [] else as_cell_text(value)
+
+
+def write_parquet(path: Path, run: StoredRun) -> None:
+    import pyarrow.parquet as pq
+
+    schema = arrow_schema(map(table_row, run.records()))
+    with replacing(path) as draft, draft.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
+        for batch in arrow_batches(map(table_row, run.records()), schema):
+            writer.write_batch(batch)

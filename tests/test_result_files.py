@@ -1,0 +1,85 @@
+import csv
+import json
+
+import pyarrow.parquet as pq
+import pytest
+from examples import case
+from hypothesis import given
+from hypothesis import strategies as st
+
+from offeval.formulas import neutralised, restored
+from offeval.reports.outputs import write_output
+from offeval.store.history import StoredRun
+
+ROWS = [
+    {"id": "=1+1", "reference": "Paris", "response": "Paris", "score": 3, "mixed": 1, "cost": 1, "=head": "@SUM(A1)"},
+    {"id": "b", "reference": "Paris", "response": ' =cmd|"x"\r\né', "score": -5, "mixed": "one", "cost": 0.5},
+    {"id": "c", "reference": "Paris", "late": {"a": [1]}, "huge": 2**70, "names": ["x", "y"]},
+]
+CHEAP = ("--metric", "similarity", "--mode", "embedding")
+
+
+@pytest.fixture(scope="module")
+def written(shared_offeval):
+    data = shared_offeval.write("data.jsonl", ROWS)
+    return shared_offeval.run(data, *CHEAP, "--output", "out.csv", "--output", "deep/out.parquet")
+
+
+def test_csv_has_every_column_in_input_order_and_no_formula(shared_offeval, written):
+    with (shared_offeval.folder / "out.csv").open(newline="", encoding="utf-8") as file:
+        rows = list(csv.DictReader(file))
+    assert [(row["id"], row["status"]) for row in rows] == [("'=1+1", "pass"), ("b", "fail"), ("c", "error")]
+    assert [row["input_score"] for row in rows] == ["3", "-5", ""]
+    assert (rows[0]["'=head"], rows[1]["response"]) == ("'@SUM(A1)", "'" + ROWS[1]["response"])
+    assert (float(rows[1]["similarity_score"]), rows[2]["score"]) == (written.results[1]["score"], "")
+    assert json.loads(rows[2]["late"]) == {"a": [1]}
+
+
+def test_parquet_keeps_types_and_text(shared_offeval, written):
+    table = pq.read_table(shared_offeval.folder / "deep/out.parquet").to_pydict()
+    for key in ("id", "status", "score", "reason", "response", "reference", "input_score", "cost", "names"):
+        assert table[key] == [result.get(key) for result in written.results]
+    assert (table["mixed"], table["huge"][2]) == (["1", "one", None], str(2**70))
+    assert list(map(json.loads, table["checks"])) == [result["checks"] for result in written.results]
+
+
+@pytest.mark.parametrize("name", ["out.csv", "deep/out.parquet"])
+def test_an_output_serves_as_recorded_responses(shared_offeval, written, name):
+    again = shared_offeval.run("data.jsonl", *CHEAP, "--responses", name)
+    assert [(r["response"], r["status"]) for r in again.results] == [
+        (r["response"], r["status"]) for r in written.results
+    ]
+
+
+def test_redaction_holds_in_every_table_and_its_output_is_not_scored_again(offeval):
+    suite = offeval.write("suite.yaml", {"cases": [case("a", "Ask kim@example.org", "exact", "Ask kim@example.org")]})
+    assert offeval("run", suite, "--redact", "-o", "out.csv", "-o", "out.parquet").code == 0
+    assert "kim@" not in (offeval.folder / "out.csv").read_text() + str(
+        pq.read_table(offeval.folder / "out.parquet").to_pylist()
+    )
+    assert "only a redacted one" in offeval("run", suite, "--responses", "out.csv").out
+
+
+@given(st.text("='+-@ \t\r1.a", max_size=6))
+def test_no_cell_begins_a_formula_and_none_is_changed_for_good(text):
+    cell = neutralised(text)
+    assert restored(cell) == text
+    if cell.lstrip().startswith(("=", "+", "-", "@")):
+        assert float(cell) <= 0
+
+
+@pytest.mark.parametrize("name", ["out.csv", "out.parquet", "out.jsonl"])
+def test_a_failed_write_leaves_the_old_file(tmp_path, name):
+    record = dict.fromkeys(("id", "status", "reason", "suite", "question", "tags", "origin", "redacted", "score"))
+    record |= {"response": "\ud83d", "checks": [], "columns": {}}
+    write_output(tmp_path / name, StoredRun("run", tmp_path, {}, [record].__iter__))
+    before = (tmp_path / name).read_bytes()
+
+    def records():
+        yield record
+        if len(list(tmp_path.iterdir())) > 1:  # once the draft exists
+            raise OSError("No space left on device")
+
+    with pytest.raises(OSError, match="No space"):
+        write_output(tmp_path / name, StoredRun("run", tmp_path, {}, records))
+    assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
