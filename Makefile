@@ -11,7 +11,14 @@ TORCH_INDEX ?= $(if $(filter Linux,$(shell uname -s)),https://download.pytorch.o
 # A machine that is set up with its own source of packages is left to use it.
 OWN_PACKAGES := $(PIP_FIND_LINKS)$(PIP_INDEX_URL)$(PIP_NO_INDEX)
 
-.PHONY: demo test lint install models
+LLAMA := llama-cpp-python -c constraints.txt --config-settings=cmake.define.CMAKE_PROJECT_llama.cpp_INCLUDE="$(CURDIR)/bundle/library-only.cmake"
+
+# PyPI's torch is built for CUDA 13, which a driver for CUDA 12 cannot run.
+DRIVER_CUDA = $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA.* Version: *\([0-9]*\).*/\1/p')
+TORCH_GPU_INDEX ?= $(if $(filter 12,$(DRIVER_CUDA)),https://download.pytorch.org/whl/cu126)
+TORCH_VERSION = $(shell sed -n 's/^torch==//p' constraints.txt)
+
+.PHONY: demo test lint install install-gpu environment models bundle
 
 demo: models
 	$(BIN)/offeval run scenarios/bike-hire.yaml --verbose
@@ -33,14 +40,37 @@ models: install
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
+bundle: $(if $(MODELS),install,models)
+	@$(BIN)/python bundle/build.py --models $(MODELS) $(if $(EXTRAS),--extras $(EXTRAS)) $(if $(CPU),--cpu $(CPU))
+
+# On Apple silicon the usual builds of both libraries use the GPU.
+install-gpu:
+ifneq ($(shell uname -s),Darwin)
+	@nvidia-smi -L || { echo "No NVIDIA GPU answers. Install its driver, or use \`make install\` for the CPU." >&2; exit 2; }
+	@command -v $${CUDACXX:-nvcc} >/dev/null || { echo "The judge is compiled with nvcc. Install the CUDA Toolkit and put its bin folder on the PATH, or see docs/gpu.md." >&2; exit 2; }
+	@$(MAKE) --no-print-directory environment
+	@echo "==> Installing torch for CUDA (about 3 GB)"
+	@$(PIP) uninstall --quiet --yes torch
+	@rm -f $(INSTALLED)
+	@$(PIP) install --quiet $(if $(TORCH_GPU_INDEX),--index-url $(TORCH_GPU_INDEX) torch==$(TORCH_VERSION),torch===$(TORCH_VERSION))
+	@echo "==> Compiling llama-cpp-python for this card (many minutes)"
+	@# pip's cache takes no account of CMAKE_ARGS, and would hand back a build for the CPU.
+	@CMAKE_ARGS="$(CMAKE_ARGS) -DGGML_CUDA=ON" $(PIP) install --quiet --force-reinstall --no-deps --no-cache-dir --no-binary llama-cpp-python $(LLAMA)
+endif
+	@$(MAKE) --no-print-directory models
+	@$(BIN)/offeval doctor
+
+environment:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "offeval needs Python 3.11 or newer: make PYTHON=python3.11")'
 	@echo "==> Creating $(VENV)"
 	@$(PYTHON) -m venv $(VENV)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(MAKE) --no-print-directory environment
 	@echo "==> Installing torch"
 	@$(if $(and $(TORCH_INDEX),$(if $(OWN_PACKAGES),,yes)),$(PIP) install --quiet --no-deps --retries 1 -c constraints.txt --index-url $(TORCH_INDEX) torch || )$(PIP) install --quiet -c constraints.txt torch
-	@echo "==> Installing llama-cpp-python: it compiles for about 4 minutes on 2 cores (docs/install.md has prebuilt wheels)"
-	@$(PIP) install --quiet -c constraints.txt llama-cpp-python
+	@echo "==> Installing llama-cpp-python: it compiles for a few minutes (docs/install.md has prebuilt wheels)"
+	@$(PIP) install --quiet $(LLAMA)
 	@echo "==> Installing offeval and its other packages"
 	@$(PIP) install --quiet -c constraints.txt --editable '.[dev]'
 	@touch $@
