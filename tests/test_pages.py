@@ -207,7 +207,7 @@ def test_a_large_run_counts_every_case_and_says_what_it_leaves_out(tmp_path, vis
     expect(page.locator("#left-out")).to_contain_text("fail, all 2; pass, 40 of 998.")
     expect(page.locator("#tags")).to_contain_text("The 50 tags that did best are left out")
     page.locator(".row").first.click()
-    expect(page.locator(".case")).to_contain_text("10,000 characters are left out of this page")
+    expect(page.locator(".case")).to_contain_text("[... 10,000 more characters ...]")
     # Long cases use up the room sooner.
     page = visit(page_of([result(n, "pass", "word " * 3000) for n in range(40)], tmp_path))
     expect(page.locator("#left-out")).to_contain_text("pass, 4 of 40.")
@@ -232,6 +232,18 @@ def test_a_comparison(pages, visit):
         page.locator(".row").first.click()
     assert page.locator(".case mark").all_text_contents() == ["5", "15"]
     assert page.locator(".check-head .badge").all_text_contents() == ["pass", "fail"]
+
+
+def test_a_comparison_with_a_baseline_which_keeps_no_texts(pages, shared_offeval, visit):
+    shared_offeval("baseline", "set", "before")
+    shared_offeval("compare", "offeval-baselines/default.jsonl", "after", "--output", "baseline.html")
+    page = visit(pages / "baseline.html")
+    page.locator(".row").first.click()
+    assert page.locator(".asides div", has_text="Before").locator("dd").inner_text() == "pass, score 1.00"
+    assert page.locator(".case mark").all_text_contents() == ["5", "15"]
+    choose(page, "removed")
+    page.locator(".row").click()
+    expect(page.locator(".case")).to_contain_text("A baseline keeps no texts.")
 
 
 def test_a_comparison_lists_scores_that_fell_without_failing(offeval, visit):

@@ -12,6 +12,7 @@ import pytest
 from desk_answers import SUBJECTS, desk_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from test_docs import blocks
 
 from offeval.analysis import failure_topics, patterns
 from offeval.analysis.clustering import cluster
@@ -198,3 +199,12 @@ def test_the_process_that_macos_needs_gives_the_same_groups(monkeypatch):
     here = cluster(planted(3, 0))
     monkeypatch.setattr(sys, "platform", "darwin")
     assert (cluster(planted(3, 0)) == here).all()
+
+
+def test_the_commands_in_the_docs(offeval):
+    offeval.write(
+        "suite.yaml", {"cases": [{"id": "a", "response": "Yes.", "expected": {"type": "exact", "value": "Yes."}}]}
+    )
+    (block,) = blocks("docs/reports.md", "sh")
+    assert [offeval(*line.split()[1:]).code for line in block.splitlines()] == [0, 0, 0]
+    assert {"report.html", "summary.md", "junit.xml"} <= {path.name for path in offeval.folder.iterdir()}

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typer import style
 
 from offeval.analysis.patterns import Pattern, Patterns
-from offeval.reports.terminal import printable
+from offeval.reports.terminal import one_line, printable
 
 _FEW_PATTERNS = 5
 """Up to this many get two examples each, and more get one."""
@@ -34,13 +34,13 @@ def _lines(patterns: Sequence[Pattern], fields: Sequence[str]) -> Iterator[str]:
     width = max(40, min(120, shutil.get_terminal_size((120, 0)).columns) - digits - 6)
     for pattern in patterns:
         share = f"{pattern.count / total:.0%}" if 100 * pattern.count >= total else "under 1%"
-        yield f"  {pattern.count:>{digits},}  {_one_line(pattern.name, width)} ({share})"
+        yield f"  {pattern.count:>{digits},}  {_fitted(pattern.name, width)} ({share})"
         for example in pattern.examples[: 2 if len(patterns) <= _FEW_PATTERNS else 1]:
             text = next(filter(None, (example.record[field] for field in fields)), "(empty)")
-            line = _one_line(f"{example.record['id']}: {text}", width)
+            line = _fitted(f"{example.record['id']}: {text}", width)
             yield " " * (digits + 6) + style(line, dim=True)
 
 
-def _one_line(text: str, width: int) -> str:
-    line = " ".join(printable(text).split())
+def _fitted(text: str, width: int) -> str:
+    line = one_line(text)
     return line if len(line) <= width else f"{line[: width - 3]}..."

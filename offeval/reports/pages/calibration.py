@@ -33,7 +33,7 @@ def write_calibration_page(path: Path, calibration: Calibration) -> None:
 def _row(key: int, measure: Measure, case: Disagreement) -> Row:
     state = "error" if case.status == "error" else f"false {case.status}"
     score = score_or_dash(case.score, measure.threshold)
-    check = {
+    check: Row = {
         "type": measure.name,
         "status": case.status,
         "facts": "" if case.score is None else f"score {score} · threshold {measure.threshold:g}",

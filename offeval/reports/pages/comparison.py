@@ -13,7 +13,7 @@ from offeval.reports.pages.rendering import write_page
 from offeval.reports.pages.rows import MAX_GROUPS, Room, Row, answer, case_row, score_or_dash, why
 from offeval.store.scorecards import Scorecard, Verdict
 
-MAX_LISTED = {"regressed": 5000, "fixed": 2000, "new": 1000, "removed": 1000, "lower": 1000}
+MAX_LISTED = {"regressed": 5000, "fixed": 2000, "new": 1000, "removed": 500, "lower": 500}
 _TONES = {"regressed": "bad", "fixed": "good", "new": "accent", "removed": "plain", "lower": "warn"}
 
 

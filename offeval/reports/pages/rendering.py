@@ -13,7 +13,7 @@ from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
 from offeval import __version__
-from offeval.reports.terminal import printable
+from offeval.reports import terminal
 from offeval.store.files import replacing
 
 _PACKAGE = "offeval.reports.pages"
@@ -60,7 +60,7 @@ def _environment() -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         # Control characters are spelled out, as they could hide or reorder the text around them.
-        finalize=lambda value: printable(value) if type(value) is str else value,
+        finalize=lambda value: terminal.printable(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters |= {
@@ -71,7 +71,9 @@ def _environment() -> Environment:
         "rounded_up": _rounded_up,
         "as_tuple": astuple,
         "at": "{:.3%}".format,  # a place in a chart
-        "counted": lambda count, noun: f"{count:,} {noun}{'s' * (count != 1)}",
+        "counted": terminal.plural,
+        "outcomes": terminal.tally_text,
+        "pass_rate": lambda tally: terminal.percent(tally.passed, tally.total),
     }
     return environment
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from offeval.analysis.failures import FailedCase, Record
 from offeval.reports.terminal import _number as score_text
-from offeval.reports.terminal import printable
+from offeval.reports.terminal import printable, shortened
 from offeval.store.scorecards import leaf_checks
 
 MAX_CHARACTERS = 20_000
@@ -78,10 +78,7 @@ def score_or_dash(score: float | None, threshold: float | None = None) -> str:
 
 
 def shown(text: str | None) -> str | None:
-    if text is not None and len(text) > MAX_CHARACTERS:
-        half = MAX_CHARACTERS // 2
-        text = f"{text[:half]}\n[… {len(text) - 2 * half:,} characters are left out of this page …]\n{text[-half:]}"
-    return text and printable(text)
+    return text and printable(shortened(text, MAX_CHARACTERS))
 
 
 def _check(check: Record) -> Row:

@@ -18,7 +18,7 @@ from offeval.results import Tally
 from offeval.store.history import StoredRun
 from offeval.store.scorecards import leaf_checks
 
-MAX_LISTED = {"fail": 10_000, "error": 2000, "pass": 5000}
+MAX_LISTED = {"fail": 5000, "error": 1000, "pass": 3000}
 _TONES = {"pass": "good", "fail": "bad", "error": "warn"}
 
 
