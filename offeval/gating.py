@@ -1,15 +1,15 @@
 """Finds what is wrong with a baseline before the run, which may take hours."""
 
+import contextlib
 from collections.abc import Iterator, Sequence
 
+from offeval import scoring
 from offeval.analysis.gate import require_same_models, selected
-from offeval.cases import Case, Suite
-from offeval.checks.dispatch import require_models
+from offeval.cases import Suite
 from offeval.expectations import Leaf, Similarity, Voted
 from offeval.settings import Settings
 from offeval.store.baselines import find_baseline, read_baseline
 from offeval.store.scorecards import Scorecard, Scorer
-from offeval.targets.router import Router
 from offeval.toolkit.base import CachedModel
 from offeval.toolkit.toolkit import Toolkit
 
@@ -22,17 +22,10 @@ def load_baseline(name: str | None, suites: Sequence[Suite], settings: Settings)
 
 def _planned_scorers(suites: Sequence[Suite], settings: Settings) -> list[Scorer]:
     """Chosen as the run will choose them. None is loaded."""
-    toolkit = Toolkit(settings, lambda _: None)  # the run itself gives the notices
-    examples: list[Case] = [case for suite in suites for case in suite.examples]
-    try:
-        router = Router(toolkit)
-        for suite in suites:
-            router.prepare(suite)  # which keeps the model under test from being the default judge
-        for case in examples:
-            require_models(case, toolkit, load_code=False)
-        uses = {model.use for case in examples for leaf in case.leaves for model in _models(leaf, toolkit) if model}
-    finally:
-        toolkit.close()
+    toolkit = scoring.Scorer(suites, settings, lambda _: None).toolkit  # the run itself gives the notices
+    leaves = (leaf for suite in suites for case in suite.examples for leaf in case.leaves)
+    with contextlib.closing(toolkit):
+        uses = {model.use for leaf in leaves for model in _models(leaf, toolkit) if model}
     return sorted((Scorer(use.role, use.name, use.sha256) for use in uses), key=str)
 
 

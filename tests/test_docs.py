@@ -1,6 +1,7 @@
 """The examples in the docs are run."""
 
 import re
+import shlex
 from pathlib import Path
 
 import pytest
@@ -37,6 +38,25 @@ def test_the_python_example(in_process):
     names = {}
     exec(block, names)
     assert names["evaluation"].passed
+
+
+def test_the_guide(offeval):
+    """Its files are written and its commands run, in order. A command exits 0 unless its comment says otherwise."""
+    page = (ROOT / "docs/guide.md").read_text("utf-8")
+    shown = ""
+    for language, name, block in re.findall(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', page, re.DOTALL | re.MULTILINE):
+        if name:
+            offeval.write(name, block)
+        elif language == "text":
+            assert set(block.splitlines()) <= set(shown.splitlines()), shown
+        else:
+            for line in block.splitlines():
+                program, *arguments = shlex.split(line, comments=True)
+                finished, code = offeval(*arguments), re.search(r"# exits (\d)", line)
+                assert (program, finished.code) == ("offeval", int(code[1]) if code else 0), (line, finished)
+                shown = finished.out
+    assert "# calibrated" in (offeval.folder / "offeval.yaml").read_text()
+    assert "<failure" in (offeval.folder / "junit.xml").read_text()
 
 
 def test_the_shipped_examples(offeval):

@@ -92,6 +92,8 @@ def records_of(card: Scorecard, verdicts: Sequence[Verdict | None]) -> list[Reco
 
 
 def scoring_notes(before: Scorecard, after: Scorecard) -> Iterator[str]:
+    for name in dict.fromkeys(card.name for card in (before, after) if card.lacks_models):
+        yield f"{name} does not say which models and settings scored it, so they may differ."
     if other_scorers(before.scorers, after.scorers):
         yield f"Scored by different models: {describe(before.scorers)} before, and {describe(after.scorers)} after."
     if before.measures.keys() != after.measures.keys():
@@ -104,7 +106,7 @@ def scoring_notes(before: Scorecard, after: Scorecard) -> Iterator[str]:
 
 def case_notes(both: Sequence[tuple[Verdict, Verdict]]) -> Iterator[str]:
     questions = [new for old, new in both if old.question != new.question]
-    references = [new for old, new in both if old.reference != new.reference]
+    references = [new for old, new in both if old.reference and new.reference not in ("", old.reference)]
     errors = [new for old, new in both if "error" in (old.status, new.status)]
     for cases, what in (
         (questions, "Cases whose question changed"),

@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from offeval.analysis.compare import other_scorers
+from offeval.errors import InputError
 from offeval.store.history import StoredRun
 from offeval.store.scorecards import Scorer
 
@@ -43,7 +44,10 @@ def model_under_test(run: StoredRun) -> str | None:
     """Or the file of recorded responses that stood for it."""
     if responses := run.about.get("responses"):
         return str(responses["source"])
-    origin = next(run.records(), {}).get("origin")
+    try:
+        origin = next(run.records(), {}).get("origin")
+    except (InputError, OSError):  # its summary can still be listed
+        return "(results unreadable)"
     return (origin["model"] or origin["provider"]) if origin else None
 
 

@@ -79,10 +79,11 @@ def compare(
     """
     from offeval.analysis.compare import compare as compare_runs
     from offeval.reports.changes import comparison_lines
-    from offeval.reports.comparison_files import check_comparison_outputs, comparison_json, write_comparison
+    from offeval.reports.comparison_files import WRITERS, comparison_json, write_comparison
+    from offeval.reports.documents import check_documents
 
     cards = _scorecard(before), _scorecard(after)
-    check_comparison_outputs(output or [])
+    check_documents(output or [], [card.path for card in cards], list(WRITERS))
     comparison = compare_runs(*cards)
     for path in output or []:
         write_comparison(path, comparison)
@@ -117,6 +118,8 @@ def set_baseline(
     from offeval.store.scorecards import scorecard_of
 
     path, card = path_of(name), scorecard_of(open_run(source))
+    if card.lacks_models:
+        raise InputError(f"{source}: does not say which models scored it. Name the run itself, or its .jsonl output.")
     verb = "Replaced" if path.exists() else "Wrote"
     write_baseline(path, card)
     show([one_line(f"{verb} {path} from {card.title}: {tally_summary(card)}.")])

@@ -13,6 +13,7 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from offeval.cli import flags
+from offeval.cli.ray_flag import with_ray_address
 from offeval.errors import InputError
 
 if TYPE_CHECKING:
@@ -23,18 +24,16 @@ if TYPE_CHECKING:
 
 Column = Annotated[str | None, Option(metavar="NAME", help="The dataset's column for this role.")]
 
-_WHEN_BARE = {"--baseline": "", "--ray": "local"}
-
 
 class RunCommand(TyperCommand):
-    """Lets some flags stand without their value, which Typer cannot express."""
+    """Lets `--baseline` and `--ray` stand without their values, which Typer cannot express."""
 
     def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
         def bare(arg: str) -> str:
-            return f"{arg}={_WHEN_BARE[arg]}" if arg in _WHEN_BARE else arg
+            return "--baseline=" if arg == "--baseline" else arg
 
-        args = [bare(arg) if then.startswith("-") else arg for arg, then in pairwise([*args, "-"])]
-        if not _WHEN_BARE.keys().isdisjoint(args) and not self.make_parser(ctx).parse_args(list(args))[0].get("paths"):
+        args = [bare(arg) if then.startswith("-") else arg for arg, then in pairwise([*with_ray_address(args), "-"])]
+        if "--baseline" in args and not self.make_parser(ctx).parse_args(list(args))[0].get("paths"):
             args = list(map(bare, args))  # as in `offeval run --baseline suite.yaml`
         return super().parse_args(ctx, args)
 
@@ -156,7 +155,18 @@ def _run(
     if (label := options["label"]) is not None:
         checked_label(label)
     suites, settings = load(from_paths(paths), options, notice)
-    baseline = gate = None
+    baseline = None
+    gate: Gate | None = None
+
+    def deliver(saved: "StoredRun") -> None:
+        nonlocal gate
+        if baseline:
+            from offeval.analysis.gate import check_gate
+
+            gate = check_gate(baseline, saved, allowance)
+        for output in outputs:
+            _write(output, saved, gate)
+
     with contextlib.redirect_stdout(sys.stderr):  # what the user's own code prints is not a result
         if against is not None:
             from offeval.gating import load_baseline
@@ -164,14 +174,8 @@ def _run(
             baseline = load_baseline(against, suites, settings)
         inputs = (*(suite.source for suite in suites), settings.responses, baseline and baseline.path)
         check_outputs(outputs, [Path(path) for path in inputs if path])
-        outcome, saved = execute(suites, settings, notice, save=True, progress=progress)
+        outcome, saved = execute(suites, settings, notice, save=True, progress=progress, deliver=deliver)
     assert saved is not None
-    if baseline:
-        from offeval.analysis.gate import check_gate
-
-        gate = check_gate(baseline, saved, allowance)
-    for output in outputs:
-        _write(output, saved, gate)
     show(listing(saved.records(), outcome.summary, verbose=verbose, several=len(suites) > 1))
     _show_patterns(saved, outcome.summary)
     show(summary_lines(outcome))

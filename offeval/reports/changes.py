@@ -107,6 +107,7 @@ def comparison_data(comparison: Comparison) -> dict[str, Any]:
 
     return {
         "format": 1,
+        "kind": "comparison",
         "verdict": comparison.verdict,
         "before": side(comparison.before),
         "after": side(comparison.after),

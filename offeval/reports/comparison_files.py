@@ -1,11 +1,9 @@
 """The files that `offeval compare --output` names."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 from offeval.analysis.compare import Comparison
-from offeval.errors import InputError
 from offeval.reports.changes import comparison_data
 from offeval.reports.markdown import write_comparison_markdown
 from offeval.store.files import replacing
@@ -15,14 +13,8 @@ def comparison_json(comparison: Comparison) -> str:
     return json.dumps(comparison_data(comparison), indent=1)
 
 
-def check_comparison_outputs(outputs: Sequence[Path]) -> None:
-    for output in outputs:
-        if output.suffix.lower() not in _WRITERS or output.is_dir():
-            raise InputError(f"{output}: cannot hold a comparison. Name a file that ends in {', '.join(_WRITERS)}.")
-
-
 def write_comparison(path: Path, comparison: Comparison) -> None:
-    _WRITERS[path.suffix.lower()](path, comparison)
+    WRITERS[path.suffix.lower()](path, comparison)
 
 
 def _write_page(path: Path, comparison: Comparison) -> None:
@@ -36,4 +28,4 @@ def _write_json(path: Path, comparison: Comparison) -> None:
         draft.write_text(comparison_json(comparison) + "\n", encoding="utf-8")
 
 
-_WRITERS = {".html": _write_page, ".md": write_comparison_markdown, ".json": _write_json}
+WRITERS = {".html": _write_page, ".md": write_comparison_markdown, ".json": _write_json}

@@ -16,7 +16,7 @@ _RECORD = "run.json"
 _RESULTS = "results.jsonl"
 _ALWAYS = {"id", "inputs", "settings"}
 _ONCE_FINISHED = {"summary", "models", "prompt_versions"}
-_RESULT_FILES = (".jsonl",)
+_RESULT_FILES = (".jsonl", ".csv", ".parquet")
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,7 +37,7 @@ class StoredRun:
 
     @property
     def finished(self) -> bool:
-        return self.about.get("status", "finished") == "finished"
+        return bool(self.about.get("status", "finished") == "finished")
 
 
 def open_run(name: str, *, unfinished: bool = False) -> StoredRun:

@@ -51,6 +51,11 @@ class Scorecard:
         return f"{self.name} ({self.run.label})" if self.run and self.run.label else self.name
 
     @property
+    def lacks_models(self) -> bool:
+        """A spreadsheet of results names neither the models nor the settings."""
+        return self.path.suffix.lower() == ".csv"
+
+    @property
     def tally(self) -> Tally:
         tally = Tally()
         for verdict in self.verdicts:
@@ -107,9 +112,9 @@ def _scorers(run: StoredRun, roles: Mapping[str, str]) -> tuple[Scorer, ...]:
 def _verdict(record: Mapping[str, Any], checks: Sequence[Mapping[str, Any]], position: int) -> Verdict:
     # Which of several references counts depends on the response, so the whole list is taken where the record has it.
     listed = [cell for name, cell in record["columns"].items() if name.lower() == "references" and cell]
-    references = listed or sorted({check["reference"] for check in checks if check["reference"]})
+    counted = sorted({check["reference"] for check in checks if check["reference"]})
     suite, status = sys.intern(record["suite"]), record["status"]
-    digests = _digest(record["question"]), _digest(references)
+    digests = _digest(record["question"]), _digest(counted and (listed or counted))
     return Verdict(suite, record["id"], status, record["score"], tuple(record["tags"]), *digests, position)
 
 
