@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from examples import REFERENCE, RIGHT, WRONG
+from test_docs import blocks
 
 import offeval
 
@@ -96,6 +97,14 @@ def test_an_assertion_shows_both_texts_and_an_error_is_not_a_failure(check, opti
     assert f"reference  {REFERENCE}\n  response   {WRONG['negated']}\n" in str(failure.value)
     with pytest.raises(offeval.OffevalError, match="reference is empty"):
         check("", "Anything", **options)
+
+
+def test_the_examples_in_the_docs():
+    names = {}
+    for block in blocks("docs/python.md", "python"):
+        exec(block, names)
+    names["test_opening_time"]()
+    assert names["evaluation"].passed
 
 
 def test_threads_can_share_the_models():

@@ -63,6 +63,8 @@ FILES = {
     "lines.json": "".join(json.dumps(row) + "\n" for row in ROWS),
     "jq.json": "\n".join(json.dumps(row, indent=2) for row in ROWS),
     "wrapped.json": json.dumps({"name": "x", "scores": [{"a": 1}], "testCases": ROWS, "more": []}, indent=1),
+    "compact.json": '{"id": "set", "tags": [], "rows": [\n' + ",\n".join(map(json.dumps, ROWS)) + "\n]}",
+    "list.jsonl": json.dumps(ROWS, indent=1),
     "columns.json": json.dumps(COLUMNS),
     "pandas.json": json.dumps({name: dict(enumerate(cells)) for name, cells in COLUMNS.items()}),
     "by-id.json": json.dumps({row["id"]: {key: row[key] for key in ("reference", "response")} for row in ROWS}),

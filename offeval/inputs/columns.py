@@ -35,6 +35,12 @@ def holds_lists(column: str) -> bool:
     return normal(column) in ("references", normal(_OLD_RAGAS_REFERENCES))
 
 
+def holds_answers(column: str, named: Mapping[str, str]) -> bool:
+    """Whether the column could be the reference or the response."""
+    chosen = (normal(name) for role, name in named.items() if role in ("reference", "response"))
+    return _ROLES.get(normal(column)) in ("reference", "response", "either") or normal(column) in chosen
+
+
 def count_known(names: Sequence[str], named: Mapping[str, str]) -> int:
     """How many of these are column names that offeval knows, or that the user named."""
     chosen = {normal(name) for name in named.values()}

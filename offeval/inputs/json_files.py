@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from offeval.errors import InputError
-from offeval.inputs.columns import count_known
+from offeval.inputs.columns import holds_answers
 from offeval.inputs.json_rows import json_lines
 from offeval.inputs.json_scanner import JsonScanner
 from offeval.inputs.problems import open_text
@@ -20,7 +20,7 @@ def json_file_rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
                 yield from scanner.rows()
             return
         if _has_an_object_a_line(path):
-            yield from json_lines(path, named)
+            yield from json_lines(path)
             return
         members, lists = _survey(scanner, named)
         is_alone = not scanner.peek()
@@ -41,43 +41,54 @@ def json_file_rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
             yield scanner.row()
 
 
+def jsonl_file_rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
+    first, second = _first_lines(path)
+    is_one_list = first == "[" or (first.startswith("[{") and (not second or first.endswith(",")))
+    return json_file_rows(path, named) if is_one_list else json_lines(path)
+
+
+def _first_lines(path: DataFile) -> tuple[str, str]:
+    with open_text(path) as file:
+        lines = filter(None, map(str.strip, iter(lambda: file.readline(MAX_ROW_CHARACTERS), "")))
+        first, second = next(lines, ""), next(lines, "")
+    return first, second if len(first) < MAX_ROW_CHARACTERS // 2 else ""  # or it may be the rest of the first
+
+
 def _has_an_object_a_line(path: DataFile) -> bool:
     """Hugging Face and Spark write JSON Lines under the name .json."""
-    with open_text(path) as file:
-        lines = filter(None, (line.rstrip() for line in iter(lambda: file.readline(MAX_ROW_CHARACTERS), "")))
-        first, second = next(lines, "").lstrip(), next(lines, "")
-    return len(first) < MAX_ROW_CHARACTERS // 2 and bool(second) and (first.endswith("}") or second.startswith("{"))
+    first, second = _first_lines(path)
+    if second.startswith("{"):
+        return not first.endswith(("[", ",", ":"))
+    return first.endswith("}") and bool(second) and not second.startswith((",", "]", "}"))
 
 
 def _survey(scanner: JsonScanner, named: Mapping[str, str]) -> tuple[dict[str, Any], list[str]]:
-    """The members of an object, but for those that are lists of rows, of which only the keys are given."""
+    """The members of an object, and the keys of those that are lists of rows. Such a list is not kept."""
     members: dict[str, Any] = {}
     lists: list[str] = []
     for key in scanner.members():
         if scanner.peek() != "[":
             members[key] = scanner.value()
             continue
-        items = []
-        for index, _ in enumerate(scanner.items()):
-            if lists and lists[-1] == key and index:
-                scanner.row()
+        items = members[key] = []
+        for _ in scanner.items():
+            if key in lists:
+                scanner.skip()
                 continue
             items.append(scanner.value())
-            if not index and not count_known([key], named) and _is_row(items[0], named):
+            if len(items) == 1 and _is_row(items[0], named) and not holds_answers(key, named):
                 lists.append(key)
-        members[key] = items
-    is_row = count_known(list(members), named) > 1
-    return members, [] if is_row else lists
+    return members, [] if _is_row(members, named) else lists
 
 
 def _is_row(value: Any, named: Mapping[str, str]) -> bool:
-    return isinstance(value, dict) and count_known(list(value), named) > 1
+    return isinstance(value, dict) and any(holds_answers(name, named) for name in value)
 
 
 def _table(members: dict[str, Any], named: Mapping[str, str]) -> Iterable[Mapping[str, Any]] | None:
     """The rows of an object that holds a table in some other way than as a list of them."""
     values = list(members.values())
-    if values and all(_is_row(value, named) for value in values) and not count_known(list(members), named):
+    if values and all(_is_row(value, named) for value in values) and not _is_row(members, named):
         return ({"id": key, **value} for key, value in members.items())
     if values and all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
         return ({name: column[key] for name, column in members.items()} for key in values[0])  # pandas' default

@@ -3,7 +3,7 @@
 import json
 import math
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from typing import Any
 
 from offeval.inputs.problems import read_lines
@@ -32,7 +32,7 @@ def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
 DECODER = json.JSONDecoder(parse_float=_number, parse_constant=lambda _: None, object_pairs_hook=_object)
 
 
-def json_lines(path: DataFile, _named: Mapping[str, str]) -> Iterator[Row]:
+def json_lines(path: DataFile) -> Iterator[Row]:
     for number, line in enumerate(read_lines(path), 1):
         if line := line.strip().removeprefix("\ufeff"):  # files that were joined keep their byte order marks
             try:

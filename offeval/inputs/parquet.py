@@ -12,7 +12,7 @@ from offeval.inputs.problems import open_bytes
 from offeval.inputs.rows import MAX_ROW_CHARACTERS, Row
 from offeval.inputs.spool import DataFile
 
-_BATCH_ROWS = 512
+_BATCH_ROWS = 128  # few, as rows that repeat one long text take next to no room in the file
 _BATCH_BYTES = 16_000_000
 _ALREADY_PLAIN = (pa.types.is_string, pa.types.is_large_string, pa.types.is_integer, pa.types.is_boolean)
 

@@ -8,8 +8,7 @@ from pathlib import Path
 
 from offeval.errors import InputError
 from offeval.inputs.delimited import delimited_rows
-from offeval.inputs.json_files import json_file_rows
-from offeval.inputs.json_rows import json_lines
+from offeval.inputs.json_files import json_file_rows, jsonl_file_rows
 from offeval.inputs.problems import open_bytes
 from offeval.inputs.rows import Row, Rows
 from offeval.inputs.spool import DataFile, Spool
@@ -43,7 +42,7 @@ def open_table(path: Path, named: Mapping[str, str], notice: Callable[[str], Non
         from offeval.inputs.parquet import parquet_rows
 
         return partial(parquet_rows, file, named)
-    readers = {".json": json_file_rows, ".jsonl": json_lines, ".ndjson": json_lines}
+    readers = {".json": json_file_rows, ".jsonl": jsonl_file_rows, ".ndjson": jsonl_file_rows}
     return partial(readers.get(suffix, delimited_rows), file, named)
 
 
