@@ -19,11 +19,11 @@ _WRITERS = {
 }
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path]) -> None:
+def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], suffixes: Sequence[str] = tuple(_WRITERS)) -> None:
     """Before the run, so that no work is lost to a mistyped name."""
     for output in outputs:
-        if output.suffix.lower() not in _WRITERS:
-            raise InputError(f"{output}: offeval cannot write this kind of file. Use one of: {', '.join(_WRITERS)}.")
+        if output.suffix.lower() not in suffixes:
+            raise InputError(f"{output}: offeval cannot write this kind of file. Use one of: {', '.join(suffixes)}.")
         if output.is_dir():
             raise InputError(f"{output}: is a folder. Give the name of a file.")
         if output.exists() and any(_is_read_from(output, path) for path in inputs):
