@@ -3,6 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from pathlib import Path
 
 import numpy as np
 
@@ -14,6 +15,7 @@ from offeval.errors import SetupError
 from offeval.execution import Progress
 from offeval.expectations import Mode, Similarity
 from offeval.inputs.labels import Labels
+from offeval.inputs.tables import name_of
 from offeval.results import CaseResult, CheckResult
 from offeval.settings import Settings
 from offeval.store.catalog import Role
@@ -66,7 +68,7 @@ def calibrate(
             measures.append(_measure(candidate, scorer, sample, settings, limit))
     right, groups = sum(labels.is_right), max(labels.groups) + 1
     unadvised = Calibration(
-        source=suite.source,
+        source=name_of(Path(suite.source)),
         created=datetime.now(UTC).isoformat(timespec="seconds"),
         right=right,
         wrong=len(labels.is_right) - right,

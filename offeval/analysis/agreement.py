@@ -94,7 +94,8 @@ def best_position(sweep: Sweep, sample: Sample, limit: float | None, rows: Flags
 
 def _share_reached(positions: Integers, count: int) -> NDArray[np.float64]:
     """For each threshold, the share of these positions that are at it or before it."""
-    return np.bincount(positions, minlength=count).cumsum()[:count] / max(1, len(positions))
+    reached = np.bincount(positions, minlength=count)[:count].cumsum()
+    return np.asarray(reached / max(1, len(positions)), np.float64)
 
 
 def cross_validated(sweep: Sweep, sample: Sample, limit: float | None) -> tuple[Agreement, tuple[float, ...]]:

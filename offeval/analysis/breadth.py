@@ -10,7 +10,7 @@ from offeval.store.reference_index import Vectors
 
 FEWEST_TEXTS = 8
 MOST_TEXTS = 2000
-# On the scale of the catalog's MiniLM. The docs give the cosines of some real sets.
+# Rules of thumb, on the scale of the catalog's MiniLM.
 _ONE_FIELD_FROM = 0.12
 _NARROW_FROM = 0.4
 

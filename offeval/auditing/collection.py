@@ -15,7 +15,7 @@ from offeval.settings import Settings
 from offeval.store.cache import key_of
 
 # Symbols and marks stay, as they can be the whole difference: C++ and C#, 2+2 and 2*2, -5 and 5.
-_IDLE_PUNCTUATION = re.compile(r"""[,;:.?!]++(?=[\s"“”]|$)|["“”。？！]""")
+_IDLE_PUNCTUATION = re.compile(r"""(?<![,;:.?!])[,;:.?!]++(?=[\s"“”]|$)|["“”。？！]""")
 _IDLE_WORDS = frozenset(("the", "please"))
 _CONTRACTED_IS = re.compile(r"\b(what|who|where|when|how)'s\b")
 

@@ -102,7 +102,7 @@ class Settling:
         self, suspects: Sequence[Suspect], pairs: Sequence[tuple[str, str]]
     ) -> list[tuple[Suspect, tuple[str, str]]]:
         """Those whose pair the model can judge. The others are counted as unchecked."""
-        blindness = self._model and Blindness(self._model, (text for pair in pairs for text in pair))
+        blindness = Blindness(self._model, (text for pair in pairs for text in pair)) if self._model else None
         kept = []
         for suspect, pair in zip(suspects, pairs, strict=True):
             if blindness is None:

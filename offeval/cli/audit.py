@@ -56,7 +56,8 @@ def audit(
     from offeval.auditing.flow import audit
     from offeval.inputs.loading import from_paths, load
     from offeval.reports.audit_lines import audit_lines
-    from offeval.reports.documents import check_documents, write_audit
+    from offeval.reports.documents import write_audit
+    from offeval.reports.outputs import check_outputs
     from offeval.reports.progress import notice, progress
 
     failing = _failing_kinds(fail_on)
@@ -73,7 +74,7 @@ def audit(
     }
     once = functools.cache(notice)
     suites, settings = load(from_paths(paths), options, once)
-    check_documents(output or [], [Path(suite.source) for suite in suites], (".json", ".jsonl"))
+    check_outputs(output or [], [Path(suite.source) for suite in suites], (".json", ".jsonl"))
     found = audit(suites, settings, once, progress, max_words=max_words, max_checks=max_checks)
     for each in output or []:
         write_audit(each, found)

@@ -65,7 +65,8 @@ def calibrate(
     from offeval.inputs.loading import from_paths, load
     from offeval.inputs.options import SETTINGS_FILE
     from offeval.reports.calibration_lines import calibration_lines
-    from offeval.reports.documents import check_documents, write_calibration
+    from offeval.reports.documents import write_calibration
+    from offeval.reports.outputs import check_outputs
     from offeval.reports.progress import notice, progress
 
     if max_false_pass is not None and not 0 <= max_false_pass <= 1:
@@ -89,7 +90,7 @@ def calibrate(
     if len(suites) > 1:
         raise InputError(f"{path}: matches {len(suites)} files. Give one dataset with a `label` column.")
     settings_file = config or SETTINGS_FILE
-    check_documents(output or [], [Path(suites[0].source), settings_file], (".html", ".json"))
+    check_outputs(output or [], [Path(suites[0].source), settings_file], (".html", ".json"))
     labels = read_labels(suites[0], label_column, group_column)
     with contextlib.redirect_stdout(sys.stderr):
         found = calibrate(suites[0], labels, candidates(settings, mode), settings, max_false_pass, once, progress)

@@ -117,7 +117,9 @@ class _Editor:
             for item in reversed(others):
                 start, end = self._text.rindex("-", 0, item.start_mark.index), item.end_mark.index
                 line_start, line_end = self._text.rindex("\n", 0, start) + 1, self._text.index("\n", end) + 1
-                self._splice(*((start, end) if self._text[end:line_end].strip() else (line_start, line_end)), "")
+                if not self._text[end:line_end].strip():
+                    start, end = line_start, line_end
+                self._splice(start, end, "")
             (only,) = value
             self._replace(first, only)
             return

@@ -1,31 +1,15 @@
 """The files that `--output` names for a calibration or an audit."""
 
 import json
-import os
-from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
 from offeval.analysis.audit import Audit
 from offeval.analysis.calibration import Calibration
-from offeval.errors import InputError
 from offeval.store.files import replacing
 
 FORMAT = 1
-
-
-def check_documents(outputs: Sequence[Path], inputs: Sequence[Path], suffixes: Sequence[str]) -> None:
-    """Before the work, so that none is lost to a mistyped name."""
-    taken = [os.fstat(0) if str(path) == "-" else path.stat() for path in inputs if str(path) == "-" or path.exists()]
-    for output in outputs:
-        if output.suffix.lower() not in suffixes or output.is_dir():
-            raise InputError(f"{output}: cannot be written. Give a file name that ends in {' or '.join(suffixes)}.")
-        if output.exists() and any(os.path.samestat(output.stat(), each) for each in taken):
-            raise InputError(f"{output}: is an input, and would be replaced. Choose another name.")
-        folder = next(parent for parent in output.absolute().parents if parent.exists())
-        if not (folder.is_dir() and os.access(folder, os.W_OK)):
-            raise InputError(f"{output}: cannot be written, as {folder} is not a writable folder. Choose another.")
 
 
 def _write_json(path: Path, kind: str, content: dict[str, Any]) -> None:
