@@ -8,7 +8,6 @@ import shutil
 import subprocess
 import sys
 import tarfile
-from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from examples import RIGHT, case
@@ -18,7 +17,7 @@ from hypothesis import strategies as st
 
 from offeval.errors import OffevalError, SetupError
 from offeval.settings import Choice, Settings
-from offeval.store.archive import export_models
+from offeval.store.archive import _LICENCE_TEXTS, export_models
 from offeval.store.catalog import catalog
 from offeval.store.models import ModelStore
 from offeval.store.unpack import import_models
@@ -81,8 +80,6 @@ def test_a_model_arrives_with_its_licence_and_scores_the_same(offeval):
 
 
 def test_every_licence_in_the_catalog_has_its_text():
-    from offeval.store.archive import _LICENCE_TEXTS
-
     assert {entry.licence for entry in catalog()} == {path.stem for path in _LICENCE_TEXTS.iterdir()}
 
 
@@ -199,8 +196,7 @@ def test_imports_at_once_wait_their_turn_while_the_store_is_read(empty):
         imports = [subprocess.Popen([*command, file], **options) for file in files]
         assert all("Waiting" in each.stderr.readline() for each in imports)
         assert empty("models", "export", "out.tar").code == 0
-    with ThreadPoolExecutor() as pool:
-        said = "".join(pool.map(lambda each: each.communicate()[1], imports))
+    said = "".join(each.communicate()[1] for each in imports)
     assert said.count("Installed new") == 1
     assert empty("models", "verify").out.split() == ["new:", "ok", "own-1:", "ok", "own-2:", "ok", "shared:", "ok"]
 

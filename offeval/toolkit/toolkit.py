@@ -86,8 +86,12 @@ class Toolkit:
     def missing(self, role: Role) -> str:
         return self._once(("missing", role), lambda: self._finder.missing(role))
 
+    def chosen(self) -> list[CachedModel]:
+        """Every model that has been asked for, used or not."""
+        return [each for each in self._known.values() if isinstance(each, CachedModel)]
+
     def models_used(self) -> tuple[ModelUse, ...]:
-        return tuple(each.use for each in self._known.values() if isinstance(each, CachedModel) and each.was_used)
+        return tuple(each.use for each in self.chosen() if each.was_used)
 
     def close(self) -> None:
         self.cache.close()
