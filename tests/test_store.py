@@ -1,8 +1,18 @@
+import os
+import sqlite3
 import sys
+import tempfile
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
+from crashes import SIMILARITY
 from examples import REFERENCE, RIGHT, case
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from offeval.store import reference_index
 from offeval.store.cache import Cache, key_of
@@ -80,3 +90,95 @@ def test_the_index_finds_the_nearest_reference_and_is_kept(way, tmp_path, monkey
     path = tmp_path / "índice" / "a.faiss"
     for blocks in (np.split(vectors, 3), []):
         assert reference_index.nearest(path, 600, blocks, vectors[[5, 599]])[:, 0].tolist() == [5, 599]
+
+
+def filled(cache, numbers):
+    entries = {key_of(str(number)): bytes(1500) for number in numbers}
+    cache.put(entries)
+    return list(entries)
+
+
+def folder_size(folder):
+    return sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
+
+
+@pytest.mark.parametrize("from_the_first_release", [False, True])
+def test_a_full_cache_loses_its_oldest_entries_and_indexes(from_the_first_release, tmp_path, monkeypatch):
+    monkeypatch.setenv("OFFEVAL_CACHE_SIZE", "2MB")
+    if from_the_first_release:
+        with closing(sqlite3.connect(tmp_path / "cache-1.sqlite")) as old:
+            old.executescript(
+                "PRAGMA page_size = 16384; PRAGMA journal_mode = WAL;"
+                "CREATE TABLE entries (key BLOB PRIMARY KEY, value BLOB NOT NULL)"
+            )
+    indexes = [reference_index.index_path(tmp_path, name) for name in ("old", "new")]
+    for age, index in enumerate(indexes):
+        index.parent.mkdir(exist_ok=True)
+        index.write_bytes(bytes(400_000))
+        os.utime(index, (age, age))
+    with closing(Cache(tmp_path, pytest.fail)) as cache:
+        batches = [filled(cache, range(start, start + 300)) for start in range(0, 3000, 300)]
+        assert (len(cache.get(batches[0])), len(cache.get(batches[-1]))) == (0, 300)
+    assert [index.exists() for index in indexes] == [False, True]
+    assert 1_500_000 < folder_size(tmp_path) <= 2_000_000
+
+
+def test_a_cache_too_small_for_the_run_changes_no_result(offeval):
+    rows = [{"reference": f"Locker {n}", "response": f"Locker {n}"} for n in range(900)]
+    run = offeval.run(offeval.write("rows.jsonl", rows), *SIMILARITY, OFFEVAL_CACHE_SIZE="1MB")
+    assert (run.code, len(run.results)) == (0, 900)
+    assert folder_size(offeval.folder / "cache") <= 1_000_000
+
+
+def test_cache_info_and_clear(offeval):
+    assert "Entries  0" in offeval("cache", "info").out
+    assert offeval("cache", "clear").code == 0
+    assert not (offeval.folder / "cache").exists()
+    offeval.run_cases(CASES)
+    offeval.write("cache/notes.txt", "mine")
+    info = offeval("cache", "info", OFFEVAL_CACHE_SIZE="1.5 gb").out
+    assert ("Entries  0" in info, "Indexes  1" in info, "1,500.0 MB" in info) == (False, True, True)
+    with closing(Cache(offeval.folder / "cache", pytest.fail)) as in_use:
+        keys = filled(in_use, range(1000))
+        assert offeval("cache", "clear").code == 0
+        assert in_use.get(keys) == {}
+        assert folder_size(offeval.folder / "cache") < 200_000
+        assert len(in_use.get(filled(in_use, range(5)))) == 5
+    assert not list(offeval.folder.glob("cache/**/*.faiss"))
+    assert (offeval.folder / "cache/notes.txt").read_text() == "mine"
+    refused = offeval("cache", "info", OFFEVAL_CACHE_SIZE="lots")
+    assert (refused.code, "OFFEVAL_CACHE_SIZE" in refused.err) == (2, True)
+
+
+def test_many_writers_share_a_new_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("OFFEVAL_CACHE_SIZE", "1MB")
+    notices, together = [], threading.Barrier(6)
+
+    def write(writer):
+        together.wait()
+        with closing(Cache(tmp_path, notices.append)) as cache:
+            for turn in range(10):
+                entries = {key_of(f"{writer} {turn} {n}"): bytes([writer, turn, n]) * 500 for n in range(40)}
+                cache.put(entries)
+                assert cache.get(list(entries)).items() <= entries.items()
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(write, range(6)))
+    assert notices == []
+    assert Cache(tmp_path, pytest.fail).count() > 100
+
+
+@settings(max_examples=40)
+@given(st.integers(0, 40_000), st.binary(min_size=1, max_size=60))
+def test_no_damage_gives_a_wrong_answer_or_a_crash(offset, noise):
+    entries = {key_of(str(n)): b"answer %d" % n * 20 for n in range(60)}
+    with tempfile.TemporaryDirectory() as folder, closing(Cache(Path(folder), print)) as cache:
+        cache.put(entries)
+        cache.close()
+        with Path(folder, "cache-1.sqlite").open("r+b") as database:
+            database.seek(offset)
+            database.write(noise)
+        assert cache.get(list(entries)).items() <= entries.items()
+        for _ in range(2):  # the first may be the one that finds the damage
+            cache.put(entries)
+        assert cache.get(list(entries)) == entries

@@ -5,6 +5,7 @@ import logging
 import os
 import re
 import secrets
+import socket
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -14,7 +15,7 @@ from unittest.mock import patch
 from offeval.errors import InputError, SetupError
 
 LOCAL = "local"
-ADDRESS = re.compile(r"local|auto|(?:[\w.-]+|\[[\da-fA-F:.]+\]):\d{1,5}")
+_ADDRESS = re.compile(r"local|auto|(?:[\w.-]+|\[[\da-fA-F:.]+\]):\d{1,5}")
 
 # Ray reads these as it is imported, and the processes that it starts inherit them.
 _ENVIRONMENT = {
@@ -25,14 +26,17 @@ _ENVIRONMENT = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
     # Under `uv run`, Ray would upload the working folder and install packages for each worker.
     "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+    # Otherwise a stray call after the end of a run would start a cluster without these settings.
+    "RAY_ENABLE_AUTO_CONNECT": "0",
 }
+_CONNECT_SECONDS = 10
 _OBJECT_STORE_BYTES = 1 << 29  # only a few batches for each worker are ever in it
 
 
 def check_address(address: str, *, offline: bool) -> None:
     if importlib.util.find_spec("ray") is None:
         raise SetupError("--ray needs Ray. Install it with `pip install 'offeval[ray]'`.")
-    if not ADDRESS.fullmatch(address):
+    if not _ADDRESS.fullmatch(address):
         raise InputError(
             f"--ray: `{address}` is not a cluster's address. Give HOST:PORT or `auto`, on a machine of that cluster; "
             "or no address, to use this machine alone."
@@ -42,6 +46,12 @@ def check_address(address: str, *, offline: bool) -> None:
 
         if not is_loopback(f"http://{address}"):
             raise SetupError(f"--offline forbids the cluster at {address}. Use --ray with no address.")
+    if ":" in address:  # Ray itself would go on trying for minutes
+        host, _, port = address.rpartition(":")
+        try:
+            socket.create_connection((host.strip("[]"), int(port)), _CONNECT_SECONDS).close()
+        except (OSError, ValueError, OverflowError) as error:
+            raise SetupError(f"No Ray cluster answers at {address} ({error}). Check `ray status`.") from error
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 import logging
 import pickle
+import warnings
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing
 from itertools import islice
@@ -17,6 +18,7 @@ CORES_PER_WORKER = 4
 # Enough that no worker waits for work. More would only be more to lose, since results are saved in order.
 _BATCHES_PER_WORKER = 2
 _FRUITLESS_ATTEMPTS = 3
+_UNREAD = b"unread"
 
 
 def score_on_ray(
@@ -79,33 +81,37 @@ def _attempt(
     """Lasts until a worker is lost. Ray would wait for ever to restart one whose machine has gone."""
     import ray
     from ray.util.queue import Queue
-    from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
     workers, share = _plan(ray.nodes(), assignment)
     each = "a GPU" if "num_gpus" in share else f"{share['num_cpus']} {'cores' if share['num_cpus'] > 1 else 'core'}"
-    notice(f"Scoring on {workers} Ray {'workers' if workers > 1 else 'worker'}, each with {each}.")
-    here = {"scheduling_strategy": NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)}
-    queue = Queue(actor_options={"num_cpus": 0, **here})
+    notice(f"Scoring on {f'{workers} Ray workers, each' if workers > 1 else '1 Ray worker'} with {each}.")
+    here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
+    queue = Queue(actor_options=here)
     size = workers * _BATCHES_PER_WORKER
 
     def send(batches: list[Batch]) -> None:
         for batch in batches:
             queue.put(pickle.dumps(batch))
 
-    # Whatever is read from a queue cannot be read again, so Ray must not retry that by itself.
-    source = _dataset(queue, {"num_cpus": 0, "max_retries": 0, **here})
-    pool = ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1)
-    replies = source.map(Worker, fn_constructor_args=[assignment], compute=pool, max_restarts=0, **share)
+    replies = None
     try:
+        pool = ray.data.ActorPoolStrategy(size=workers, max_tasks_in_flight_per_actor=1)
+        with warnings.catch_warnings(action="ignore"):  # `max_restarts` is deprecated, with nothing in its place
+            replies = _dataset(queue, here).map(
+                Worker, fn_constructor_args=[assignment], compute=pool, max_restarts=0, **share
+            )
         send(window.unanswered() + window.fill(size))
-        with closing(replies.iter_internal_ref_bundles()) as bundles:
-            for block in (block for bundle in bundles for block in bundle.block_refs):
-                for reply in ray.get(block)["reply"].to_pylist():
-                    yield from window.receive(pickle.loads(reply))
-                send(window.fill(size))
-                if not window.batches:
-                    queue.put(None)
+        if not window.batches:
+            return
+        for bundle in replies.iter_internal_ref_bundles():
+            for block in ray.get(list(bundle.block_refs)):
+                for reply in block.to_pylist():
+                    yield from window.receive(pickle.loads(reply["reply"]))
+            send(window.fill(size))
+            if not window.batches:
+                queue.put(None)
     finally:
+        del replies  # this stops Ray Data, and frees the workers' cores
         queue.shutdown(force=True)
 
 
@@ -123,13 +129,18 @@ def _plan(nodes: list[dict[str, Any]], assignment: Assignment) -> tuple[int, dic
     return min(sum(count // group for count in cores), cases), {"num_cpus": group}
 
 
-def _dataset(queue: Any, remote_arguments: dict[str, Any]) -> Any:
+def _dataset(queue: Any, placement: dict[str, Any]) -> Any:
     """A row for each batch that is put in the queue, until None is."""
     import pyarrow
     import ray.data
     from ray.data.block import BlockMetadata
 
+    # What has been read from a queue cannot be read again. If Ray retries the reading, it finds this mark gone.
+    queue.put(_UNREAD)
+
     def read() -> Iterator[Any]:
+        if queue.get_nowait() != _UNREAD:
+            raise RuntimeError("the batches cannot be read twice")
         while (batch := queue.get()) is not None:
             yield pyarrow.table({"batch": pyarrow.array([batch], pyarrow.large_binary())})
 
@@ -141,7 +152,9 @@ def _dataset(queue: Any, remote_arguments: dict[str, Any]) -> Any:
             return [ray.data.ReadTask(read, BlockMetadata(None, None, exec_stats=None, input_files=None))]
 
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)  # a failure is raised as well as logged
-    dataset = ray.data.read_datasource(Batches(), override_num_blocks=1, ray_remote_args=remote_arguments)
+    dataset = ray.data.read_datasource(Batches(), override_num_blocks=1, **placement)
     dataset.context.enable_progress_bars = False
+    # The window already bounds the flow. Ray's budgets would stop it while any worker is waiting for cores.
+    dataset.context.set_config("backpressure_policies.enabled", [])
     dataset.context.target_max_block_size = 1  # so that each batch is passed on alone, and at once
     return dataset
