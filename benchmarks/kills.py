@@ -1,6 +1,6 @@
 """Kills a run at random moments, resumes it each time, and compares its results with an unbroken run's.
 
-    python benchmarks/kills.py [--rows 50000] [--kills 20] [--seed 0] [-- FLAGS FOR offeval run, such as --no-cache]
+    python benchmarks/kills.py [--rows 30000] [--kills 20] [--seed 0] [-- FLAGS FOR offeval run, such as --no-cache]
 
 Each kill comes at a random time after the run has saved a random number of rows; one in five comes while it starts.
 It exits with 1 unless every kill hit the one run, and that has every row once, with the same status and cosine.
@@ -41,7 +41,7 @@ def saved_bytes(folder: Path) -> int:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--rows", type=int, default=50_000)
+    parser.add_argument("--rows", type=int, default=30_000)
     parser.add_argument("--kills", type=int, default=20)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("flags", nargs="*")

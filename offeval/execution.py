@@ -64,7 +64,8 @@ def execute(
             notice(f"Interrupted. {advice()}")
             raise
         except OSError as error:
-            raise SetupError(f"{error.filename or saved.folder}: {error.strerror or error}. {advice()}") from error
+            place = f"{error.filename}: " if error.filename else ""
+            raise SetupError(f"{place}{error.strerror or error}. {advice()}") from error
         except OffevalError:
             if saved.count:
                 notice(advice())

@@ -96,7 +96,7 @@ class Neighbours:
                 embedder = self._toolkit.embedder(choice[1]) if choice[0] else self._toolkit.aligner()
             except SetupError:  # adherence is scored without one
                 embedder = None
-            self._by_choice[choice] = embedder and self._searches.setdefault(embedder, _Search(embedder))
+            self._by_choice[choice] = self._searches.setdefault(embedder, _Search(embedder)) if embedder else None
         return self._by_choice[choice]
 
     def _look_up(self, search: _Search, cases: Cases) -> Iterator[tuple[_Miss, str, float]]:

@@ -2,8 +2,6 @@
 
 import typer
 
-from offeval.errors import SetupError
-
 app = typer.Typer(no_args_is_help=True, help="Show or empty the cache of vectors and votes.", rich_markup_mode=None)
 
 
@@ -43,11 +41,8 @@ def clear() -> None:
     before = size_of([*database_files(folder), *index_files(folder)])
     for index in index_files(folder):
         index.unlink(missing_ok=True)
-    if database_files(folder):
-        with closing(Cache(folder, notice)) as cache:
-            cache.clear()
-        if cache.folder is None:
-            raise SetupError(f"{folder}: the cache was not cleared. Check its permissions.")
+    with closing(Cache(folder, notice)) as cache:
+        cache.clear()
     typer.echo(f"Cleared the cache in {folder}: {_megabytes(max(0, before - size_of(database_files(folder))))} freed.")
 
 

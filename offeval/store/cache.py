@@ -15,8 +15,8 @@ FORMAT = 1
 _KEYS_PER_QUERY = 500
 _CHECKSUM_BYTES = 4
 _BUSY_SECONDS = 30
-# A full cache is cut back this far, so that not every write has to make room.
-_TRIMMED_TO = 0.9
+# A full cache is cut back this far: not every write then has to make room, and no other run waits long.
+_TRIMMED_TO = 0.98
 _FULL_AUTO_VACUUM = 1
 _SET_UP = f"""
     PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;
@@ -74,9 +74,15 @@ class Cache:
         return 0
 
     def clear(self) -> None:
-        """The database stays, empty, because a run may have it open."""
-        with self._recovering():
-            self._connect().executescript("DELETE FROM entries; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+        """A database that a run may have open is emptied, not removed. But emptying needs room on the disk."""
+        assert self.folder is not None
+        self._disconnect()
+        if len(database_files(self.folder)) > 1:  # SQLite's log is there while anyone has it open
+            with contextlib.suppress(*_FAULTS):
+                self._connect().executescript("DELETE FROM entries; VACUUM; PRAGMA wal_checkpoint(TRUNCATE)")
+                return
+        self._disconnect()
+        _remove(self.folder)
 
     def close(self) -> None:
         if self._connection is not None and self.folder:
@@ -142,8 +148,7 @@ class Cache:
                 return
             if isinstance(error, UnicodeDecodeError) or getattr(error, "sqlite_errorname", "").startswith(_DAMAGE):
                 with contextlib.suppress(OSError):
-                    for path in database_files(self.folder):
-                        path.unlink(missing_ok=True)
+                    _remove(self.folder)
                     self._notice(f"The cache in {self.folder} was damaged, and is being rebuilt.")
                     return
             self._notice(f"The cache in {self.folder} cannot be used ({error}). Set OFFEVAL_CACHE to another folder.")
@@ -152,6 +157,11 @@ class Cache:
 
 def _database(folder: Path) -> Path:
     return folder / f"cache-{FORMAT}.sqlite"
+
+
+def _remove(folder: Path) -> None:
+    for path in database_files(folder):
+        path.unlink(missing_ok=True)
 
 
 def _checksum(key: bytes, value: bytes) -> bytes:

@@ -55,7 +55,7 @@ class SavedRun:
         except OSError as error:
             raise SetupError(
                 f"{RUNS_FOLDER.absolute()}: the run cannot be saved there ({error.strerror}). Run offeval from a "
-                "folder that you can write to."
+                "folder that you can write to, on a disk with room."
             ) from error
         return run
 
