@@ -12,7 +12,6 @@ from offeval.errors import SetupError
 from offeval.pacing import Batch, Work, work_in
 from offeval.results import CaseResult, ModelUse
 from offeval.settings import Settings
-from offeval.toolkit.base import CachedModel
 from offeval.toolkit.language import LanguageModel
 from offeval.toolkit.toolkit import Toolkit
 
@@ -35,12 +34,6 @@ class Scored:
     """All that this scorer has used so far."""
 
 
-class _Toolkit(Toolkit):
-    def chosen(self) -> list[CachedModel]:
-        """Used or not."""
-        return [each for each in self._known.values() if isinstance(each, CachedModel)]
-
-
 class Scorer:
     """Building one finds every fault in the set-up, before any model loads or anything is written."""
 
@@ -48,7 +41,7 @@ class Scorer:
         self._examples = [case for suite in suites for case in suite.examples]
         if any(case.redaction for case in self._examples):
             settings = replace(settings, cache=False)  # explanations quote the texts, and vectors betray them
-        self.toolkit = _Toolkit(settings, notice, sum(suite.size for suite in suites))
+        self.toolkit = Toolkit(settings, notice, sum(suite.size for suite in suites))
         self._router = _router(suites, self.toolkit) if any(case.awaits_response for case in self._examples) else None
         for case in self._examples:
             require_models(case, self.toolkit)

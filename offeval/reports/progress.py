@@ -42,15 +42,19 @@ def progress(total: int) -> Iterator[Callable[[int], None]]:
 
 def _line_writer(total: int) -> Callable[[int], None]:
     started = written = time.monotonic()
-    done = 0
+    done = unmeasured = 0
 
     def advance(count: int) -> None:
-        nonlocal done, written
-        done += count
+        nonlocal started, written, done, unmeasured
         now = time.monotonic()
+        if not done:  # the first batch also loads the models, so it would give a false pace
+            started, unmeasured = now, count
+        done += count
         if now - written >= _SECONDS_BETWEEN_LINES and done < total:
             written = now
-            left = timedelta(seconds=round((now - started) * (total - done) / done))
-            notice(f"Scored {done:,} of {total:,} cases, {left} left")
+            line = f"Scored {done:,} of {total:,} cases"
+            if done > unmeasured:
+                line += f", {timedelta(seconds=round((now - started) * (total - done) / (done - unmeasured)))} left"
+            notice(line)
 
     return advance
