@@ -1,30 +1,30 @@
 """How often each measure agrees with the labels of each `.jsonl` set in a folder.
 
-    python benchmarks/agreement.py DATA_FOLDER [--per-label 50] [--half 1] [--measure adherence ...]
+    python benchmarks/agreement.py DATA_FOLDER [--per-label 50] [--half 1] [--no-cache] [--measure adherence ...]
 
-A row has `references`, `response` and `label`, and perhaps `question` and `group`. Rows are split in two halves by
-group: thresholds and prompts are chosen on half 0, and figures are reported on half 1. An error counts as a
-disagreement. The models' raw outputs stay in offeval's cache, so only a cold cache gives true times.
+An error counts as a disagreement. A set that the shipped weights were fitted on is scored with weights that were
+fitted without it. The models' raw outputs stay in offeval's cache; true times need `--no-cache`, as measures share them.
 """
 
 import argparse
 import json
-import random
-import sys
 import time
-import zlib
 from collections import Counter
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
+from unittest.mock import patch
 
 import numpy as np
+from labelled import WEIGHTS_WITHOUT, Row, sample
 
 import offeval
+from offeval.checks.weighing import WEIGHTS
 from offeval.text.relevance import words
 
-Row = dict[str, Any]
 Verdicts = list[bool | None]
+Measure = Callable[[list[Row], bool], Verdicts]
+"""Is given the rows, and whether the cache may be used."""
 RESAMPLES = 2000
 GENERATOR = np.random.default_rng(0)
 
@@ -40,32 +40,22 @@ def token_f1(row: Row) -> bool:
     return any(4 * (response & other).total() >= response.total() + other.total() for other in references)  # F1 >= 0.5
 
 
-def by_offeval(**options: Any) -> Callable[[list[Row]], Verdicts]:
-    def verdicts(rows: list[Row]) -> Verdicts:
-        results = offeval.evaluate(rows, **options).results
+def by_offeval(**options: Any) -> Measure:
+    def verdicts(rows: list[Row], cache: bool) -> Verdicts:
+        results = offeval.evaluate(rows, cache=cache, **options).results
         return [None if result.status == "error" else result.passed for result in results]
 
     return verdicts
 
 
-MEASURES: dict[str, Callable[[list[Row]], Verdicts]] = {
-    "containment": lambda rows: [contains(row) for row in rows],
-    "token-f1": lambda rows: [token_f1(row) for row in rows],
+MEASURES: dict[str, Measure] = {
+    "containment": lambda rows, _: [contains(row) for row in rows],
+    "token-f1": lambda rows, _: [token_f1(row) for row in rows],
     "cosine": by_offeval(metrics="similarity", mode="embedding"),
     "similarity": by_offeval(metrics="similarity"),
     "adherence": by_offeval(metrics="adherence"),
+    "fast": by_offeval(metrics="adherence", fast=True),
 }
-
-
-def sample(path: Path, half: int, per_label: int) -> list[Row]:
-    rows = [json.loads(line) for line in path.read_text("utf-8").split("\n") if line.strip()]
-    chosen = [row for row in rows if zlib.crc32(str(row.get("group", row["id"])).encode()) % 2 == half]
-    if len({row["label"] for row in chosen}) == 2:
-        rows = chosen
-    else:
-        print(f"{path.name} has too few groups to halve, so all of it is sampled.", file=sys.stderr)
-    random.Random(0).shuffle(rows)
-    return [row for label in (True, False) for row in [r for r in rows if r["label"] == label][:per_label]]
 
 
 def accuracies(rows: list[Row], verdicts: Verdicts) -> np.ndarray:
@@ -84,7 +74,7 @@ def line(measure: str, name: str, agreement: np.ndarray, errors: int, seconds: f
     low, high = np.percentile(balanced[1:], [2.5, 97.5])
     right_failed, wrong_passed = 1 - agreement[:, 0]
     return (
-        f"| {measure} | {name} | {balanced[0]:.2f} ({low:.2f}-{high:.2f}) | {wrong_passed:.0%} | {right_failed:.0%} "
+        f"| {measure} | {name} | {balanced[0]:.3f} ({low:.2f}-{high:.2f}) | {wrong_passed:.0%} | {right_failed:.0%} "
         f"| {errors} | {seconds:.3f} |"
     )
 
@@ -94,12 +84,16 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--per-label", type=int, default=50, help="right answers from each set, and as many wrong ones")
     parser.add_argument("--half", type=int, choices=(0, 1), default=1)
+    parser.add_argument("--both-halves", dest="half", action="store_const", const=None)
+    parser.add_argument("--set", action="append", help="the name of a file, without .jsonl. Default: all")
+    parser.add_argument("--no-cache", action="store_true")
     parser.add_argument("--measure", action="append", choices=MEASURES)
     arguments = parser.parse_args()
-    paths = sorted(arguments.folder.glob("*.jsonl"))
+    paths = sorted(path for path in arguments.folder.glob("*.jsonl") if path.stem in (arguments.set or [path.stem]))
     if not paths:
         parser.error(f"{arguments.folder} has no .jsonl files")
     sets = {path.stem: sample(path, arguments.half, arguments.per_label) for path in paths}
+    weights_without = json.loads(WEIGHTS_WITHOUT.read_bytes())
 
     print(
         "| Measure | Set | Balanced accuracy (95% interval) | Wrong passed | Right failed | Errors | Seconds a case |"
@@ -109,7 +103,8 @@ def main() -> None:
         measured = []
         for name, rows in sets.items():
             started = time.perf_counter()
-            verdicts = MEASURES[measure](rows)
+            with patch.dict(WEIGHTS, weights_without.get(name, {})):
+                verdicts = MEASURES[measure](rows, not arguments.no_cache)
             measured.append(
                 (accuracies(rows, verdicts), verdicts.count(None), (time.perf_counter() - started) / len(rows))
             )

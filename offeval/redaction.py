@@ -12,7 +12,7 @@ from offeval.results import CaseResult, CheckResult, Vote
 
 # A judge quotes loosely, and a rule may name part of a secret, so its pieces are hidden as well as the whole.
 _PIECE = re.compile(r"[^\W_]{3,}|\d{2}")
-_OWN_DETAILS = ("mode", "kind")
+_OWN_DETAILS = ("mode", "kind", "settled_by")
 
 
 @lru_cache(maxsize=64)
@@ -73,6 +73,6 @@ def _within(value: Any, change: Callable[[str], str], *, numbers: bool = False) 
         return {change(str(key)): _within(item, change, numbers=numbers) for key, item in value.items()}
     if isinstance(value, list | tuple):
         return [_within(item, change, numbers=numbers) for item in value]
-    if numbers and isinstance(value, int) and (changed := change(str(value))) != str(value):
+    if numbers and isinstance(value, int | float) and (changed := change(str(value))) != str(value):
         return changed  # a phone or card number, stored as a number
     return value

@@ -38,6 +38,7 @@ def describe(suites: Sequence[Suite], settings: Settings) -> dict[str, Any]:
     shown = asdict(settings) | {"command": bool(settings.command), "redaction": None, "code_folder": None}
     return {
         "label": settings.label,
+        "redacted": any(case.redaction for suite in suites for case in suite.examples),
         "inputs": [_describe_file(suite.source) | {"cases": suite.size} for suite in suites],
         "responses": _describe_file(settings.responses) if settings.responses else None,
         "settings": json.loads(json.dumps(shown, default=str)),

@@ -52,7 +52,7 @@ def test_a_seed_fixes_its_reply(engine):
 
 
 def test_a_reply_that_is_cut_short_still_gets_its_choice(engine):
-    ((sample,),) = engine.run([choosing("Write a long story.", max_tokens=1, opening="Once upon")])
+    ((sample,),) = engine.run([choosing("Write a long story.", max_tokens=1, openings=("Once upon",))])
     assert not sample.complete
     assert sum(sample.probabilities) == pytest.approx(1)
 

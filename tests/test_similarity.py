@@ -14,6 +14,9 @@ def run(shared_offeval):
         [
             *(similar(name, text) for name, text in (RIGHT | WRONG).items()),
             similar("cosine-alone", WRONG["negated"], mode="embedding"),
+            similar("abridged", REFERENCE, value=f"{REFERENCE} Chargers cost extra."),
+            similar("elsewhere", "Penguins huddle together in winter."),
+            similar("terse", "Free, 14 days."),
             similar("identical", REFERENCE, threshold=1),
             similar("best-reference", RIGHT["reworded"], value=["The café sells soup.", "", REFERENCE]),
             similar("next-reference", WRONG["number"], value=[REFERENCE, "A laptop loan is free and lasts 40 days."]),
@@ -59,12 +62,25 @@ def test_a_contradiction_fails_and_the_score_stays_the_cosine(run, name):
     result = run.by_id[name]
     assert result["status"] == "fail"
     assert result["score"] > 0.75
-    assert ("evasion" if name == "unsure" else "contradiction") in result["reason"]
+    assert ("Refusal" if name == "unsure" else "contradiction") in result["reason"]
 
 
 def test_the_reason_quotes_what_differs(run):
     assert 'the reference says "14 days", the response says "40 days"' in run.by_id["number"]["reason"]
-    assert WRONG["negated"] in run.by_id["long-negated"]["reason"]
+    assert '"Members can borrow", the response says "Members cannot borrow"' in run.by_id["long-negated"]["reason"]
+
+
+def test_a_copy_that_leaves_a_claim_out_fails(run):
+    check = run.by_id["abridged"]["checks"][0]
+    assert (check["status"], check["details"]["kind"]) == ("fail", "missing fact")
+    assert check["score"] > 0.75
+    assert "Chargers cost extra." in check["reason"]
+
+
+def test_a_low_cosine_has_a_kind_only_if_the_words_show_one(run):
+    assert run.by_id["elsewhere"]["checks"][0]["details"]["kind"] == "off topic"
+    assert run.statuses["terse"] == "fail"
+    assert "kind" not in run.by_id["terse"]["checks"][0]["details"]
 
 
 def test_text_past_the_window_counts(run):

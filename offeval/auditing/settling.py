@@ -10,7 +10,8 @@ from offeval.analysis.audit import Coverage, Finding, Kind
 from offeval.auditing.suspects import Suspect, embedded
 from offeval.batching import for_each_of
 from offeval.checks.blindness import Blindness
-from offeval.checks.contradiction import Conflict, Pair, find_conflicts
+from offeval.checks.contradiction import find_faults
+from offeval.checks.faults import Fault, Pair
 from offeval.execution import Progress
 from offeval.text.relevance import recall
 from offeval.text.sentences import join, sentences
@@ -125,15 +126,15 @@ class Settling:
             for (suspect, pair), both in zip(readable, relations, strict=True):
                 yield suspect, pair, min(relation.entailment for relation in both) > _SURE
 
-    def _conflicts(self, readable: Sequence[tuple[Suspect, tuple[str, str]]]) -> list[Conflict | None]:
+    def _conflicts(self, readable: Sequence[tuple[Suspect, tuple[str, str]]]) -> list[Fault | None]:
         if not (readable and self._model):
             return []
         model, aligner = self._model, self._toolkit.aligner() or self._embedder
         ways = [[Pair(a, b, s.first.first.question), Pair(b, a, s.first.first.question)] for s, (a, b) in readable]
-        found = for_each_of(ways, lambda pairs: find_conflicts(pairs, model, aligner))
+        found = for_each_of(ways, lambda pairs: find_faults(pairs, model, aligner))
         return [next((c for c in both if c and c.kind in ("contradiction", "wrong value")), None) for both in found]
 
-    def _quoted(self, conflict: Conflict) -> str:
+    def _quoted(self, conflict: Fault) -> str:
         # Redaction cannot recognise a part of a secret.
         return f': one says "{conflict.expected}", the other "{conflict.given}"' if self._may_quote else ""
 

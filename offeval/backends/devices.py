@@ -28,6 +28,8 @@ def compute_threads() -> int:
     import psutil  # only a run that loads a model waits for it
 
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    if (limit := os.environ.get("OMP_NUM_THREADS", "")).isdecimal() and int(limit):  # as Ray sets it for a worker
+        usable = min(usable, int(limit))
     return min(usable, psutil.cpu_count(logical=False) or usable)
 
 

@@ -13,8 +13,8 @@ class Job:
     seeds: tuple[int, ...] = (0,)
     max_tokens: int = 0
     temperature: float = 0.0
-    opening: str = ""
-    """Words that the reply is made to start with."""
+    openings: tuple[str, ...] = ("",)
+    """Words that the replies are made to start with, in turn."""
     cue: str = ""
     """Appended to the free text, so that the next word is a choice. Its tokens are outside `max_tokens`."""
     own_cue: str = ""

@@ -1,50 +1,44 @@
-"""Looks for anything, anywhere in a response, that contradicts its reference."""
+"""Looks for anything, anywhere in a response, that contradicts its reference, and for a claim that a copy left out."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from offeval.batching import for_each_of
-from offeval.errors import SetupError
-from offeval.text.evasions import evasion
+from offeval.checks.faults import Fault, Pair, plain_fault
+from offeval.odds import log_odds
+from offeval.text.differences import left_out
 from offeval.text.quantities import in_digits
-from offeval.text.relevance import SentenceIndex, words
+from offeval.text.relevance import SentenceIndex
 from offeval.text.sentences import join, sentences, statements
-from offeval.text.values import respelt, wrong_value
-from offeval.toolkit.encoders import Embedder, Embedding, Entailment, Relation
+from offeval.text.values import respelt
+from offeval.toolkit.encoders import Embedder, Entailment, Relation
 
 # The contradiction model calls one in six pairs of unrelated sentences contradictory, so it sees only related ones.
 RELATED_COSINE = 0.3
+CLOSE_COSINE = 0.55
 SURE = 0.5
 SURE_OF_AN_ASIDE = 0.95
 """For a sentence that is not the response's main statement about a claim. A long response has many such."""
+SURE_OF_A_LOOSE_ASIDE = 0.88
+"""On average over both directions, for an aside that is not close to its claim: false alarms are one-sided."""
 SURE_OF_A_BARE_ANSWER = 0.99
 """For a reference of a few words, which is often one of several true answers."""
+NO_SUSPICION = -9.0
+_HARDLY_ENTAILED = 0.1
 _EXCERPT_SIZE = 300
-_WORDS_OF_A_BARE_ANSWER = 5
 _QUESTION_SIZE = 200
 
 Vectors = Mapping[str, NDArray[np.float32]]
 
 
 @dataclass(frozen=True, slots=True)
-class Pair:
-    reference: str
-    response: str
-    question: str = ""
-
-
-@dataclass(frozen=True, slots=True)
-class Conflict:
-    kind: Literal["wrong value", "contradiction", "evasion"]
-    expected: str
-    given: str
-
-    def __str__(self) -> str:
-        return f'the reference says "{self.expected}", the response says "{self.given}"'
+class Search:
+    fault: Fault | None
+    suspicion: float = NO_SUSPICION
+    """By how many log-odds the likeliest contradiction passed the bar, or fell short of it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,53 +47,55 @@ class _Match:
 
     claim: str
     sentence: str
-    readings: tuple[tuple[str, str], ...]
-    """Premises and hypotheses: from the reference to the sentence, then perhaps the other way."""
+    forward: tuple[str, str]
+    """The premise and the hypothesis that ask whether the reference rules the sentence out."""
+    backward: tuple[str, str]
+    cosine: float
     sure: float
     is_everything: bool
 
-
-def plain_conflict(pair: Pair) -> Conflict | None:
-    """One that takes no model to see."""
-    if wrong := wrong_value(pair.reference, pair.response, pair.question):
-        return Conflict("wrong value", wrong.expected, wrong.given)
-    sentence = evasion(pair.reference, pair.response, pair.question)
-    return Conflict("evasion", sentences(pair.reference)[0], sentence) if sentence else None
-
-
-def find_conflicts(pairs: Sequence[Pair], model: Entailment, aligner: Embedder) -> list[Conflict | None]:
-    plain = [plain_conflict(pair) for pair in pairs]
-    texts = [_Texts(pair) if wrong is None else None for pair, wrong in zip(pairs, plain, strict=True)]
-    vectors = _embed([sentence for each in texts if each for sentence in each.to_embed()], aligner)
-    matches = [each.matches(vectors) if each else [] for each in texts]
-
-    def relate(every: list[_Match]) -> list[list[Relation]]:
-        return for_each_of([match.readings for match in every], model.relate)
-
-    return [
-        wrong or _surest(own, relations)
-        for wrong, own, relations in zip(plain, matches, for_each_of(matches, relate), strict=True)
-    ]
-
-
-def _embed(texts: list[str], aligner: Embedder) -> Vectors:
-    vectors = {}
-    for text, embedding in zip(texts, aligner.embed(texts), strict=True):
-        if not isinstance(embedding, Embedding):
-            raise SetupError(embedding.reason)
-        vectors[text] = embedding.vector
-    return vectors
-
-
-def _surest(matches: Sequence[_Match], relations: Sequence[Sequence[Relation]]) -> Conflict | None:
-    found = []
-    for match, (forward, *backward) in zip(matches, relations, strict=True):
+    def needs_backward(self, forward: Relation) -> bool:
         # A sentence that follows from the reference can seem to contradict a single claim only by being about another.
-        counted = [forward, *backward] if match.is_everything or forward.entailment < SURE else [forward]
-        sureness = max(relation.contradiction for relation in counted)
-        if sureness > match.sure:
-            found.append((sureness, Conflict("contradiction", match.claim, match.sentence)))
-    return max(found, key=lambda each: each[0])[1] if found else None
+        return self.is_everything or (forward.entailment < SURE and self.sure != SURE_OF_A_BARE_ANSWER)
+
+    def suspicion(self, relations: Sequence[Relation]) -> float:
+        odds = [log_odds(relation.contradiction) for relation in relations]
+        margin = max(odds) - log_odds(self.sure)
+        if self.sure == SURE_OF_AN_ASIDE and self.cosine < CLOSE_COSINE:
+            return min(margin, sum(odds) / len(odds) - log_odds(SURE_OF_A_LOOSE_ASIDE))
+        return margin
+
+
+def find_faults(pairs: Sequence[Pair], model: Entailment, aligner: Embedder) -> list[Fault | None]:
+    """Those that are plain to see, and those that `search` finds."""
+    plain = [plain_fault(pair) for pair in pairs]
+    searched = iter(search([pair for pair, fault in zip(pairs, plain, strict=True) if not fault], model, aligner))
+    return [fault or next(searched).fault for fault in plain]
+
+
+def search(pairs: Sequence[Pair], model: Entailment, aligner: Embedder, most: int | None = None) -> list[Search]:
+    """With `most`, only so many of each pair's closest sentences are read: enough to explain a failure, not to pass."""
+    texts = [_Texts(pair) for pair in pairs]
+    vectors = aligner.vectors([sentence for each in texts for sentence in each.to_embed()])
+    matches = [sorted(each.matches(vectors), key=lambda match: -match.cosine)[:most] for each in texts]
+
+    def suspicions(every: list[_Match]) -> list[float]:
+        forward = list(zip(every, model.relate([match.forward for match in every]), strict=True))
+        backward = for_each_of([[m.backward] if m.needs_backward(r) else [] for m, r in forward], model.relate)
+        return [match.suspicion([first, *rest]) for (match, first), rest in zip(forward, backward, strict=True)]
+
+    searches = []
+    omissions = for_each_of([each.omission for each in texts], model.relate)
+    for each, own, margins, omitted in zip(texts, matches, for_each_of(matches, suspicions), omissions, strict=True):
+        suspicion = max([NO_SUSPICION, *margins])
+        fault = None
+        if suspicion > 0:
+            surest = own[margins.index(suspicion)]
+            fault = Fault("contradiction", surest.claim, surest.sentence)
+        elif omitted and omitted[0].entailment < _HARDLY_ENTAILED:
+            fault = Fault("missing fact", each.omission[0][1])
+        searches.append(Search(fault, suspicion))
+    return searches
 
 
 class _Texts:
@@ -112,10 +108,12 @@ class _Texts:
         stated = set(map(_gist, self._claims))
         self._new = [sentence for sentence in said if _gist(sentence) not in stated]
         self._repeated = set(map(_gist, said))
-        # "Paris" says nothing until it follows its question.
-        self._is_bare = len(words(pair.reference)) <= _WORDS_OF_A_BARE_ANSWER and bool(pair.question)
+        self._is_bare = pair.is_bare
         question = sentences(pair.question)[-1][-_QUESTION_SIZE:] if self._is_bare else ""
         self._lead = f"{question.rstrip('?')}? " if question else ""
+        absent = left_out(self._claims, said)
+        self.omission = [(SentenceIndex(said).excerpt(absent, "", _EXCERPT_SIZE), absent)] if absent else []
+        """The reading, if any, that would show the response to state a claim which it seems to have left out."""
 
     def to_embed(self) -> list[str]:
         return [] if self._is_one_to_one or not self._new else [*self._claims, *self._new]
@@ -136,19 +134,19 @@ class _Texts:
         mutual = main & nearest
         index = SentenceIndex(self._claims)
         return [
-            self._match(index, self._claims[column], self._new[row], is_main=(row, column) in mutual)
+            self._match(index, self._claims[column], self._new[row], cosine, is_main=(row, column) in mutual)
             for row, column in sorted(main | nearest)
-            if cosines[row, column] >= RELATED_COSINE
+            if (cosine := float(cosines[row, column])) >= RELATED_COSINE
         ]
 
-    def _match(self, index: SentenceIndex, claim: str, sentence: str, *, is_main: bool) -> _Match:
+    def _match(self, index: SentenceIndex, claim: str, sentence: str, cosine: float, *, is_main: bool) -> _Match:
         background = index.excerpt(f"{claim} {sentence}", claim, _EXCERPT_SIZE)
         if claim not in background:
             background = join([claim])
         said = self._lead + join([sentence])
-        readings = ((self._lead + background, said), (said, self._lead + join([claim])))
+        forward, backward = (self._lead + background, said), (said, self._lead + join([claim]))
         sure = SURE_OF_A_BARE_ANSWER if self._is_bare else SURE if is_main else SURE_OF_AN_ASIDE
-        return _Match(claim, sentence, readings, sure, self._is_one_to_one)
+        return _Match(claim, sentence, forward, backward, cosine, sure, self._is_one_to_one)
 
 
 def _gist(sentence: str) -> str:

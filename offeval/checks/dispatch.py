@@ -116,7 +116,7 @@ def settled(task: Task[Leaf]) -> CheckResult | None:
         if not briefs_for(Task(case, expectation)):
             return task.error(f"{case.place}: has no {LACKS[expectation.type]}.")
     if not case.response.strip(" \t\r\n\u00a0\u200b\ufeff") or case.response.isspace():
-        return task.verdict(False, 0.0, "The response is empty.")
+        return task.verdict(False, 0.0, "The response is empty.", details={"kind": "refusal"})
     return None
 
 

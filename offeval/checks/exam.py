@@ -24,15 +24,8 @@ Check = Callable[[list[Task[PanelQuestion]]], Sequence[CheckResult]]
 
 def disqualification(judge: LanguageModel, topic: str, check: Check, toolkit: Toolkit) -> str | None:
     """Why this judge may not decide this kind of question, if it may not. A hosted judge sits no exam."""
-    checksum = judge.use.sha256
-    if toolkit.settings.trust_judge or checksum is None:
-        return None
     paper = f"{topic}/{PROMPT_VERSIONS[topic]}"
-    mark = marks.recall(checksum, paper)
-    if mark is None:
-        toolkit.notice(f"{judge.name} is sitting its {topic} exam of {CASES} cases. This happens once.")
-        mark = sit(topic, check)
-        marks.remember(checksum, paper, mark)
+    mark = _mark(judge, topic, paper, check, toolkit)
     if mark >= PASS_MARK:
         return None
     better = (entry.name for entry in defaults_for("judge") if entry.marks.get(paper, PASS_MARK) >= PASS_MARK)
@@ -43,6 +36,25 @@ def disqualification(judge: LanguageModel, topic: str, check: Check, toolkit: To
         f"{judge.name} cannot judge {topic}: it got {mark} of {CASES} easy cases right in its exam. {advice}, or "
         "accept its verdicts with --trust-judge."
     )
+
+
+def passes_screen_exam(judge: LanguageModel, check: Check, toolkit: Toolkit) -> bool:
+    """The adherence exam again, with the screen in front."""
+    return _mark(judge, "adherence", f"screen/{PROMPT_VERSIONS['screen']}", check, toolkit) >= PASS_MARK
+
+
+def _mark(judge: LanguageModel, topic: str, paper: str, check: Check, toolkit: Toolkit) -> int:
+    checksum = judge.use.sha256
+    if toolkit.settings.trust_judge or checksum is None:
+        return CASES
+    mark = marks.recall(checksum, paper)
+    if mark is None:
+        toolkit.notice(
+            f"{judge.name} is sitting its {paper.partition('/')[0]} exam of {CASES} cases. This happens once."
+        )
+        mark = sit(topic, check)
+        marks.remember(checksum, paper, mark)
+    return mark
 
 
 def sit(topic: str, check: Check) -> int:

@@ -12,7 +12,7 @@ from offeval.errors import SetupError
 from offeval.expectations import Adherence, Expectation, Similarity
 from offeval.results import CaseResult, CheckResult
 from offeval.store.reference_index import Vectors, index_path, nearest
-from offeval.toolkit.encoders import Embedder, Embedding
+from offeval.toolkit.encoders import Embedder
 from offeval.toolkit.toolkit import Toolkit
 
 MAX_LOOKUPS = 200
@@ -158,10 +158,8 @@ def _noted(check: CheckResult, other: str, cosine: float) -> CheckResult:
 
 
 def _embedded(embedder: Embedder, texts: Sequence[str]) -> Vectors:
-    vectors = [each.vector for each in embedder.embed(texts) if isinstance(each, Embedding)]
-    if len(vectors) < len(texts):
-        raise SetupError(f"{embedder.name} could not embed them.")
-    return np.array(vectors, np.float32)
+    vectors = embedder.vectors(texts)
+    return np.array([vectors[text] for text in texts], np.float32)
 
 
 def _cached(embedder: Embedder, keys: list[bytes]) -> Vectors:

@@ -7,12 +7,14 @@ from typing import TypeVar
 from offeval.backends.generation import Failure
 from offeval.batching import in_groups
 from offeval.checks.briefing import Briefing
-from offeval.checks.contradiction import Pair, plain_conflict
-from offeval.checks.exam import disqualification
+from offeval.checks.causes import causes, with_fault
+from offeval.checks.exam import disqualification, passes_screen_exam
+from offeval.checks.faults import Fault
+from offeval.checks.screen import screen
 from offeval.checks.standards import briefs_for
 from offeval.checks.task import Task, best_of
-from offeval.checks.veto import Vetoes
-from offeval.expectations import PanelQuestion, Similarity
+from offeval.checks.veto import vetoes
+from offeval.expectations import Adherence, PanelQuestion, Similarity
 from offeval.judging.briefs import Brief
 from offeval.judging.hearing import Panel, vote
 from offeval.matching.outcome import reaches
@@ -39,7 +41,16 @@ class _Trial:
 
 def check_by_panel(tasks: Sequence[Task[PanelQuestion]], toolkit: Toolkit) -> list[CheckResult]:
     """The tasks are all of one type."""
-    return by_judge(tasks, tasks[0].expectation.type, toolkit, lambda judge, group: _check(judge, group, toolkit))
+    topic = tasks[0].expectation.type
+
+    def check(judge: LanguageModel, group: list[Task[PanelQuestion]]) -> list[CheckResult]:
+        is_fast = toolkit.settings.fast and topic == Adherence.type
+        results = _check(judge, group, toolkit, screened=is_fast and _may_screen(judge, toolkit))
+        if toolkit.settings.fast:
+            results = [_with_settler(result) for result in results]
+        return _explained(group, results, toolkit) if topic == Adherence.type else results
+
+    return by_judge(tasks, topic, toolkit, check)
 
 
 def by_judge(
@@ -60,17 +71,34 @@ def by_judge(
     return in_groups(tasks, lambda task: toolkit.judge(task.expectation.judge), with_judge)
 
 
-def _check(judge: LanguageModel, tasks: list[Task[PanelQuestion]], toolkit: Toolkit) -> list[CheckResult]:
+def _may_screen(judge: LanguageModel, toolkit: Toolkit) -> bool:
+    if judge.use.sha256 is None:
+        toolkit.notice(f"--fast has no screen for {judge.name}, which is hosted. Every case goes to the panel.")
+        return False
+    # A chat judge may need its reasoning. T5's one-pass answers are already part of its adherence exam.
+    if judge.is_chat and not passes_screen_exam(
+        judge, lambda paper: _check(judge, paper, toolkit, screened=True), toolkit
+    ):
+        toolkit.notice(f"{judge.name} fails its exam without reasoning, so --fast sends every case to the panel.")
+        return False
+    return True
+
+
+def _check(
+    judge: LanguageModel, tasks: list[Task[PanelQuestion]], toolkit: Toolkit, *, screened: bool = False
+) -> list[CheckResult]:
     trials = [_Trial(task, briefs_for(task)) for task in tasks]
     if not judge.is_chat and any(brief.criteria for trial in trials for brief in trial.waiting):
         toolkit.notice(f"{judge.name} can apply `criteria` only as a further requirement, never to accept more.")
     while current := [trial for trial in trials if trial.is_open]:
         sittings = [(trial.task, trial.waiting.pop(0)) for trial in current]
-        results = in_groups(
-            sittings, lambda each: each[0].expectation.votes, lambda n, some: _sit(judge, some, n, toolkit)
+        settled = screen(judge, sittings, toolkit) if screened else [None] * len(sittings)
+        doubtful = [sitting for sitting, result in zip(sittings, settled, strict=True) if result is None]
+        voted = iter(
+            in_groups(doubtful, lambda each: each[0].expectation.votes, lambda n, some: _sit(judge, some, n, toolkit))
         )
-        for trial, result in zip(current, results, strict=True):
-            trial.results.append(result)
+        for trial, result in zip(current, settled, strict=True):
+            trial.results.append(next(voted) if result is None else result)
     return [best_of(trial.results) for trial in trials]
 
 
@@ -80,35 +108,53 @@ def _sit(
     briefs = [brief for _, brief in sittings]
     briefing = Briefing(judge, briefs)
     legible = [brief for brief in briefs if not briefing.obstacle(brief)]
-    # Vetoes are measured to help the starter judge. They would drag a stronger one down to their own level.
-    vetoes = None if judge.is_chat else Vetoes(toolkit)
-    shown = [briefing.shown(brief) for brief in legible]
-    panels = dict(zip(legible, vote(judge, shown, votes, alone=not (vetoes and vetoes.can_read_all)), strict=True))
+    alone = judge.is_chat or not (toolkit.entailment() and toolkit.aligner())
+    panels = dict(zip(legible, vote(judge, list(map(briefing.shown, legible)), votes, alone=alone), strict=True))
 
     results = []
     for task, brief in sittings:
         panel = panels.get(brief) or Failure(briefing.obstacle(brief) or "")
-        result = task.error(panel.reason) if isinstance(panel, Failure) else _counted(task, brief, panel)
+        result = task.error(panel.reason) if isinstance(panel, Failure) else _counted(task, panel)
         if result.passed and brief.topic in ("adherence", "context_adherence"):
             obstacle = briefing.obstacle_to_passing(brief)
             result = task.error(obstacle, votes=result.votes) if obstacle else result
         results.append(replace(result, reference=brief.standard) if brief.topic == "adherence" else result)
-    if vetoes is None:
+    # Vetoes are measured to help the starter judge. They would drag a stronger one down to their own level.
+    if judge.is_chat:
         return results
     passes = {brief: panels[brief] for brief, result in zip(briefs, results, strict=True) if result.passed}
-    found = vetoes.against({brief: panel for brief, panel in passes.items() if isinstance(panel, Panel)})
+    found = vetoes(
+        judge, {b: panel for b, panel in passes.items() if isinstance(panel, Panel)}, briefing.shown, toolkit
+    )
     return [found[b].applied_to(r) if r.passed and b in found else r for b, r in zip(briefs, results, strict=True)]
 
 
-def _counted(task: Task[PanelQuestion], brief: Brief, panel: Panel) -> CheckResult:
+def _counted(task: Task[PanelQuestion], panel: Panel) -> CheckResult:
     votes, threshold = len(panel.votes), task.expectation.threshold
     score = panel.yes / votes
     is_tie = 2 * panel.yes == votes
     passed = reaches(score, threshold) and not (is_tie and threshold >= 0.5)
     reason = f"{panel.yes} of {votes} {'votes' if votes > 1 else 'vote'} said yes{', a tie' * is_tie}"
-    details: dict[str, object] = {"parts": panel.parts} if panel.parts > 1 else {}
-    pair = Pair(brief.standard, brief.response, brief.question)
-    if not passed and brief.topic == "adherence" and (conflict := plain_conflict(pair)):
-        reason += f": {conflict}"
-        details["kind"] = conflict.kind
+    details = {"parts": panel.parts} if panel.parts > 1 else {}
     return task.verdict(passed, score, f"{reason}. Judge: {panel.explanation}", votes=panel.votes, details=details)
+
+
+def _with_settler(result: CheckResult) -> CheckResult:
+    if result.status == "error":
+        return result
+    return replace(result, details={**result.details, "settled_by": "panel" if result.votes else "screen"})
+
+
+def _explained(tasks: list[Task[PanelQuestion]], results: list[CheckResult], toolkit: Toolkit) -> list[CheckResult]:
+    briefs = {
+        index: next(brief for brief in briefs_for(task) if brief.standard == result.reference)
+        for index, (task, result) in enumerate(zip(tasks, results, strict=True))
+        if result.status == "fail" and "kind" not in result.details
+    }
+
+    def find(was_voted: bool, indices: list[int]) -> list[Fault]:
+        # Reading a failure takes a fraction of the time of its votes, but as long as its screening.
+        return causes([briefs[i] for i in indices], toolkit.entailment() if was_voted else None, toolkit.aligner())
+
+    faults = dict(zip(briefs, in_groups(list(briefs), lambda index: bool(results[index].votes), find), strict=True))
+    return [with_fault(result, faults[index]) if index in faults else result for index, result in enumerate(results)]

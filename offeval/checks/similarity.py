@@ -59,7 +59,18 @@ def _by_embedding(tasks: Sequence[Task[Similarity]], embedder: Embedder, toolkit
         return in_groups(candidates, lambda each: each.result.passed and each.task.expectation.mode == "auto", guard)
 
     groups = [[candidate(task, reference) for reference in task.references] for task in tasks]
-    return [best_of(results) for results in for_each_of(groups, settle)]
+    best = map(best_of, for_each_of(groups, settle))
+    return [_explained(task, result) for task, result in zip(tasks, best, strict=True)]
+
+
+def _explained(task: Task[Similarity], result: CheckResult) -> CheckResult:
+    if result.status != "fail" or task.expectation.mode != "auto" or "kind" in result.details:
+        return result
+    from offeval.checks.causes import evident_cause, with_fault
+    from offeval.checks.faults import Pair
+
+    fault = evident_cause(Pair(result.reference or "", task.response, task.case.question or ""), result.score or 0)
+    return with_fault(result, fault) if fault else result
 
 
 def _cosine_result(
@@ -87,7 +98,9 @@ def _cosine_result(
 
 def _guarded(candidates: list[_Candidate], embedder: Embedder, toolkit: Toolkit) -> list[CheckResult]:
     """Cosine barely registers a negation or a changed number, so a would-be pass must not contradict its reference."""
-    from offeval.checks.contradiction import Pair, find_conflicts
+    from offeval.checks.causes import with_fault
+    from offeval.checks.contradiction import find_faults
+    from offeval.checks.faults import Pair
 
     model = toolkit.entailment()
     if model is None:
@@ -97,15 +110,15 @@ def _guarded(candidates: list[_Candidate], embedder: Embedder, toolkit: Toolkit)
     pairs = [Pair(each.reference, each.task.response, each.task.case.question or "") for each in candidates]
     blindness = Blindness(model, (text for pair in pairs for text in (pair.reference, pair.response)))
     results = []
-    for each, conflict in zip(candidates, find_conflicts(pairs, model, toolkit.aligner() or embedder), strict=True):
+    for each, fault in zip(candidates, find_faults(pairs, model, toolkit.aligner() or embedder), strict=True):
         texts = (each.reference, each.task.response)
         if obstacle := blindness.to_any(*texts) or blindness.to_difference(*texts):
             results.append(each.error(obstacle))
-        elif conflict:
-            fault = "an evasion" if conflict.kind == "evasion" else "a contradiction"
-            reason = f"The cosine reaches the threshold, but there is {fault}: {conflict}."
-            details = {**each.result.details, "kind": conflict.kind}
-            results.append(replace(each.result, status="fail", reason=reason, details=details))
+        elif fault:
+            reason = "The cosine reaches the threshold, but the texts do not agree."
+            if fault.kind in ("contradiction", "wrong value"):
+                reason = "The cosine reaches the threshold, but there is a contradiction."
+            results.append(with_fault(replace(each.result, status="fail", reason=reason), fault))
         else:
             results.append(replace(each.result, reason="The cosine reaches the threshold, with no contradiction."))
     return results

@@ -1,9 +1,10 @@
 """A run records these. Raise one whenever its prompts, or the way their answers are combined, change."""
 
 PROMPT_VERSIONS = {
-    "contradiction": 1,
+    "contradiction": 2,
     "similarity": 1,
-    "adherence": 1,
+    "adherence": 2,
+    "screen": 1,
     "llm_grader": 1,
     "correctness": 1,
     "context_adherence": 1,

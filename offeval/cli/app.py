@@ -12,11 +12,10 @@ import typer
 
 from offeval import __version__
 from offeval.cli import audit, cache, calibrate, doctor, history, models, report, run, score, suite
-from offeval.cli.ray_flag import RunCommand
 from offeval.errors import OffevalError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
-app.command(cls=RunCommand)(run.run)
+app.command(cls=run.RunCommand)(run.run)
 app.command()(score.score)
 app.command()(suite.validate)
 app.command()(suite.init)

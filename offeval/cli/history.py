@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from offeval.cli.run import RunCommand, run, show
+from offeval.cli.run import show
 from offeval.errors import InputError
 
 if TYPE_CHECKING:
     from offeval.store.scorecards import Scorecard
 
 app = typer.Typer(rich_markup_mode=None)
-app.command(cls=RunCommand)(run)
 baseline = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Keep a run's verdicts for `run --baseline`.")
 app.add_typer(baseline, name="baseline")
 
@@ -80,10 +79,10 @@ def compare(
     from offeval.analysis.compare import compare as compare_runs
     from offeval.reports.changes import comparison_lines
     from offeval.reports.comparison_files import WRITERS, comparison_json, write_comparison
-    from offeval.reports.documents import check_documents
+    from offeval.reports.outputs import check_outputs
 
     cards = _scorecard(before), _scorecard(after)
-    check_documents(output or [], [card.path for card in cards], list(WRITERS))
+    check_outputs(output or [], [card.path for card in cards], list(WRITERS))
     comparison = compare_runs(*cards)
     for path in output or []:
         write_comparison(path, comparison)

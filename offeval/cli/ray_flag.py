@@ -2,16 +2,8 @@
 
 import re
 from pathlib import Path
-from typing import Any
-
-from typer.core import TyperCommand
 
 _LIKE_AN_ADDRESS = re.compile(r"local|auto|localhost|[\d.]*\d|\w+://.*|[^/\\-][^/\\]*:\d+")
-
-
-class RunCommand(TyperCommand):
-    def parse_args(self, ctx: Any, args: list[str]) -> list[str]:
-        return super().parse_args(ctx, with_ray_address(args))
 
 
 def with_ray_address(arguments: list[str]) -> list[str]:

@@ -42,6 +42,10 @@ class Ballot:
     choices: tuple[str, ...]
     merits: tuple[float, ...]
     """What each choice says of the response, from 0 to 1."""
+    openings: tuple[str, ...] = ("",)
+    """The words with which its votes begin, in turn."""
+    names: tuple[tuple[str, str], ...] = ()
+    """What the prompt calls a text, and what an explanation should call it."""
 
     def verdict(self, probabilities: tuple[float, ...]) -> bool:
         """The judge's likeliest choice decides."""

@@ -89,6 +89,10 @@ def vote_job(ballot: Ballot, seeds: tuple[int, ...], temperature: float = TEMPER
     )
 
 
+def glance_job(ballot: Ballot) -> Job:
+    return Job(ballot.messages, cue=_cue(ballot.choices), choices=ballot.choices)
+
+
 def _cue(choices: tuple[str, ...]) -> str:
     return "Verdict:" if " yes" in choices else "Rating:"
 

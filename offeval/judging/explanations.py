@@ -3,22 +3,28 @@
 import re
 
 from offeval.backends.generation import Sample
+from offeval.judging.briefs import Ballot
 
+_WORDS_OF_A_STUB = 4
+_REPETITIVE = 0.7
 _CLOSING_WORDS = re.compile(
-    r"(?:(?:So|Thus|Therefore),? )?(?:[Tt]he )?(?:[Ff]inal )?[Aa]nswer(?: is|:)$|\**(?:Verdict|Rating)\**:[\s*\d.]*$"
+    r"(?:(?:So|Thus|Therefore),? )?(?:[Tt]he )?(?:[Ff]inal )?[Aa]nswer(?: is|:)?$|\**(?:Verdict|Rating)\**:[\s*\d.]*$"
 )
 
 
-def explanation_of(sample: Sample) -> str:
-    """Without the words that lead into the verdict."""
+def explanation_of(sample: Sample, ballot: Ballot) -> str:
+    """Without the words that lead into the verdict, and with the texts under the names that users know."""
     text = _CLOSING_WORDS.sub("", sample.text.strip()).strip()
-    if text == "If":  # only the opening that T5 was given
+    if text in ballot.openings:
         return ""
+    for ours, theirs in ballot.names:
+        text = re.sub(rf"\b{ours}\b", theirs, text)
     return text if sample.complete else f"{text}…"
 
 
-def clarity(sample: Sample) -> tuple[bool, bool, float]:
+def clarity(explanation: str, sample: Sample) -> tuple[bool, bool, float]:
     """Greatest for a real sentence, finished, that does not repeat itself."""
-    words = explanation_of(sample).lower().split()
+    words = explanation.lower().split()
     phrases = list(zip(words, words[1:], words[2:], strict=False))
-    return len(words) > 3, sample.complete, len(set(phrases)) / max(1, len(phrases))
+    variety = len(set(phrases)) / max(1, len(phrases))
+    return len(words) > _WORDS_OF_A_STUB and variety > _REPETITIVE, sample.complete, variety

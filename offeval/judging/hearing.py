@@ -51,13 +51,13 @@ class Panel:
 def vote(judge: LanguageModel, briefs: Sequence[Brief], votes: int, *, alone: bool) -> list[Panel | Failure]:
     """A vote is one verdict on a whole brief. `alone` says that no other model will look for contradictions."""
     if judge.is_chat:
-        heard = _hear(judge, briefs, chat_prompts.ballots, lambda b: chat_prompts.vote_job(b, _seeds(b, votes)))
+        heard = hear(judge, briefs, chat_prompts.ballots, lambda b: chat_prompts.vote_job(b, _seeds(b, votes)))
         return [each if isinstance(each, Failure) else _panel(each, len(each)) for each in heard]
 
     # T5 errs more with every part that it must approve, so it glances at them all and votes on the most doubtful.
     glances = _glance(judge, briefs, alone=alone)
     doubtful = [[] if isinstance(glance, Failure) else [glance.ballot] for glance in glances]
-    heard = _ask(judge, doubtful, lambda ballot: t5_prompts.vote_job(ballot, _seeds(ballot, votes)))
+    heard = ask(judge, doubtful, lambda ballot: t5_prompts.vote_job(ballot, _seeds(ballot, votes)))
     return [
         glance
         if isinstance(glance, Failure)
@@ -71,14 +71,14 @@ def vote(judge: LanguageModel, briefs: Sequence[Brief], votes: int, *, alone: bo
 def rate(judge: LanguageModel, briefs: Sequence[Brief]) -> list[Rating | Failure]:
     if not judge.is_chat:
         return _glance(judge, briefs, alone=True)
-    return _ratings(_hear(judge, briefs, chat_prompts.ballots, lambda b: chat_prompts.vote_job(b, (0,), 0.0)))
+    return _ratings(hear(judge, briefs, chat_prompts.ballots, lambda b: chat_prompts.vote_job(b, (0,), 0.0)))
 
 
 def _glance(judge: LanguageModel, briefs: Sequence[Brief], *, alone: bool) -> list[Rating | Failure]:
-    return _ratings(_hear(judge, briefs, partial(t5_prompts.ballots, alone=alone), t5_prompts.glance_job))
+    return _ratings(hear(judge, briefs, partial(t5_prompts.ballots, alone=alone), t5_prompts.glance_job))
 
 
-def _hear(
+def hear(
     judge: LanguageModel, briefs: Sequence[Brief], plan: Plan, job: Callable[[Ballot], Job]
 ) -> list[Heard | Failure]:
     """Parts are sized by characters. Text that takes more tokens than usual is divided again, more finely."""
@@ -86,13 +86,13 @@ def _hear(
     waiting = list(dict.fromkeys(briefs))
     window = judge.window if waiting else 0
     while waiting and (not heard or window >= _SMALLEST_WINDOW):
-        heard.update(zip(waiting, _ask(judge, [plan(brief, window) for brief in waiting], job), strict=True))
+        heard.update(zip(waiting, ask(judge, [plan(brief, window) for brief in waiting], job), strict=True))
         waiting = [brief for brief in waiting if isinstance(last := heard[brief], Failure) and last.too_long]
         window //= 2
     return [heard[brief] for brief in briefs]
 
 
-def _ask(judge: LanguageModel, groups: Sequence[list[Ballot]], job: Callable[[Ballot], Job]) -> list[Heard | Failure]:
+def ask(judge: LanguageModel, groups: Sequence[list[Ballot]], job: Callable[[Ballot], Job]) -> list[Heard | Failure]:
     answered: list[Heard | Failure] = []
     for ballots, answers in zip(
         groups, for_each_of([[job(b) for b in group] for group in groups], judge.run), strict=True
@@ -109,7 +109,7 @@ def _seeds(ballot: Ballot, votes: int) -> tuple[int, ...]:
 
 def _ratings(heard: Sequence[Heard | Failure]) -> list[Rating | Failure]:
     def weakest(parts: Heard) -> Rating:
-        ratings = (Rating(b.rating(s.probabilities), explanation_of(s), b, len(parts)) for b, (s,) in parts)
+        ratings = (Rating(b.rating(s.probabilities), explanation_of(s, b), b, len(parts)) for b, (s,) in parts)
         return min(ratings, key=lambda rating: rating.value)
 
     return [each if isinstance(each, Failure) else weakest(each) for each in heard]
@@ -120,8 +120,12 @@ def _panel(heard: Heard, parts: int, glance: Rating | None = None) -> Panel:
     deciding: list[tuple[Vote, Sample]] = []
     for samples in zip(*(samples for _, samples in heard), strict=True):
         verdicts = [ballot.verdict(sample.probabilities) for (ballot, _), sample in zip(heard, samples, strict=True)]
-        sample = samples[verdicts.index(all(verdicts))]  # the first objection, if there is one
-        deciding.append((Vote(all(verdicts), explanation_of(sample) or "No reason was given."), sample))
+        index = verdicts.index(all(verdicts))  # the first objection, if there is one
+        ballot, sample = heard[index][0], samples[index]
+        deciding.append((Vote(all(verdicts), explanation_of(sample, ballot) or "No reason was given."), sample))
     majority = 2 * sum(vote.verdict for vote, _ in deciding) > len(deciding)
-    clearest, _ = max((pair for pair in deciding if pair[0].verdict == majority), key=lambda pair: clarity(pair[1]))
+    clearest, _ = max(
+        (pair for pair in deciding if pair[0].verdict == majority),
+        key=lambda pair: clarity(pair[0].explanation, pair[1]),
+    )
     return Panel(tuple(vote for vote, _ in deciding), clearest.explanation, parts, glance)

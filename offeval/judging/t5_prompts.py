@@ -8,11 +8,12 @@ from dataclasses import replace
 from offeval.backends.generation import Job
 from offeval.cases import Message
 from offeval.judging.briefs import Aspect, Ballot, Brief, Part, aspects_of, divide, end_of
+from offeval.text.differences import is_near_copy
 from offeval.text.evasions import gives_away, opens_with_yes_or_no
 from offeval.text.quantities import in_digits
 from offeval.text.values import respelt
 
-MAX_EXPLANATION_TOKENS = 36
+MAX_EXPLANATION_TOKENS = 44
 TEMPERATURE = 0.4
 # In characters, for a window of 512 tokens. The model grows careless long before its window is full.
 _CLAIM_SIZE = 330
@@ -23,6 +24,12 @@ _WORDS_OF_A_BARE_ANSWER = 3
 _ENTAILMENT = "Premise: {premise}\nHypothesis: {hypothesis}\nDoes the premise entail the hypothesis?"
 _THREE_WAYS = "\nOPTIONS:\n- yes\n- it is not possible to tell\n- no"
 _TWO_WAYS = "\nOPTIONS:\n- yes\n- no"
+_PARAPHRASE = "{reference}\n{response}\n\nDo these two sentences mean the same thing?\nOPTIONS:\n- no\n- yes"
+_ANSWER = (
+    '{response}\n\nQuestion: "{question}"\n\nAnswer: "{reference}"\n\nIs this answer correct?\nOPTIONS:\n- no\n- yes'
+)
+# Left to itself, T5 answers first and never reasons. It is more lenient after the first opening than after the second.
+_OPENINGS = ("The premise says", "If")
 _REASONING = "\nExplain your reasoning step by step first."
 
 # T5 has no line breaks or control tokens to mark a prompt's parts, only these words, so a text may not use them.
@@ -93,6 +100,18 @@ def _question_would_answer(brief: Brief) -> bool:
     return is_compared and gives_away(brief.question, brief.standard) and not opens_with_yes_or_no(brief.response)
 
 
+def reframed(brief: Brief, part: Part) -> Ballot | None:
+    """Another question about a part of the reference, among those that T5 was trained on, if one suits it."""
+    if is_near_copy(part.standard, part.response):
+        text = _PARAPHRASE.format(reference=part.standard, response=part.response)
+    elif brief.question and not _is_echo(part.standard, part.response):
+        question, reference = _quoted(brief.question), _quoted(part.standard)
+        text = _ANSWER.format(response=part.response, question=question, reference=reference)
+    else:
+        return None
+    return Ballot(part, (Message("user", text),), (" yes", " no"), (1, 0))
+
+
 def glance_job(ballot: Ballot) -> Job:
     """One pass and no reasoning: how the judge leans."""
     return Job(ballot.messages, choices=ballot.choices)
@@ -104,7 +123,7 @@ def vote_job(ballot: Ballot, seeds: tuple[int, ...]) -> Job:
         seeds,
         MAX_EXPLANATION_TOKENS,
         TEMPERATURE,
-        opening="If",  # left to itself, T5 answers first and never reasons
+        openings=ballot.openings,
         cue=" The answer is",
         own_cue=r"[Aa]nswer(?: is|:)$",
         choices=ballot.choices,
@@ -114,9 +133,14 @@ def vote_job(ballot: Ballot, seeds: tuple[int, ...]) -> Job:
 def _ballot(brief: Brief, part: Part) -> Ballot:
     text = _wording(brief, part)
     if text.endswith(_TWO_WAYS):
-        return Ballot(part, (Message("user", text),), (" yes", " no"), (1, 0))
+        return Ballot(part, (Message("user", text),), (" yes", " no"), (1, 0), _OPENINGS[1:])
     # The third choice begins "it is not possible to tell", which is no objection to a sentence of extra detail.
-    return Ballot(part, (Message("user", text),), (" yes", " no", " it"), (1, 0, float(part.aspect == "consistent")))
+    choices, merits = (" yes", " no", " it"), (1, 0, float(part.aspect == "consistent"))
+    if brief.topic != "adherence":
+        return Ballot(part, (Message("user", text),), choices, merits, _OPENINGS[1:])
+    texts = ("response", "reference") if part.aspect == "covers" else ("reference", "response")
+    names = tuple(zip(("premise", "hypothesis"), texts, strict=True))
+    return Ballot(part, (Message("user", text),), choices, merits, _OPENINGS, names)
 
 
 def _wording(brief: Brief, part: Part) -> str:
@@ -135,12 +159,16 @@ def _wording(brief: Brief, part: Part) -> str:
             return f"{said}Is the following true of what they said? {part.standard}{_TWO_WAYS}"
         return f"{said}Did they follow this instruction? {part.standard}{_TWO_WAYS}"
     premise, hypothesis = (part.response, part.standard) if aspect == "covers" else (part.standard, part.response)
-    if premise.casefold() == hypothesis.casefold() and len(premise.split()) <= _WORDS_OF_A_BARE_ANSWER:
+    if _is_echo(premise, hypothesis):
         # Shown "No" twice, or "false" twice, T5 repeats the word as its verdict. So it is told that they match.
         premise, hypothesis = "The response has the same words as the reference.", "The response matches the reference."
     else:  # a bare "Paris" is no claim until it follows its question
         premise, hypothesis = (f"{brief.question} {text}".strip() for text in (premise, hypothesis))
     return _ENTAILMENT.format(premise=premise, hypothesis=hypothesis) + _THREE_WAYS
+
+
+def _is_echo(first: str, second: str) -> bool:
+    return first.casefold() == second.casefold() and len(first.split()) <= _WORDS_OF_A_BARE_ANSWER
 
 
 def _quoted(text: str) -> str:

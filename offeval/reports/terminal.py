@@ -82,7 +82,7 @@ def case_block(result: CaseResult, *, verbose: bool, with_suite: bool = False) -
 
 
 def check_lines(check: CheckResult, *, verbose: bool) -> list[str]:
-    score = "" if check.score is None else f", score {_number(check.score, check.threshold)}"
+    score = "" if check.score is None else f", score {score_text(check.score, check.threshold)}"
     threshold = "" if check.threshold is None or check.score is None else f" (threshold {check.threshold:g})"
     status = style(check.status, fg=_COLOURS[check.status])
     lines = [
@@ -122,7 +122,7 @@ def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
-def _number(score: float, threshold: float | None) -> str:
+def score_text(score: float, threshold: float | None) -> str:
     """Two decimals, or more where rounding would carry the score across its threshold."""
     for decimals in range(2, 7):
         if threshold is None or (round(score, decimals) >= threshold) == (score >= threshold - 1e-9):

@@ -1,14 +1,39 @@
 """Recognises responses that use the reference's words without asserting it. Small models take those for answers."""
 
 import re
+from dataclasses import dataclass
+from typing import Literal
 
 from offeval.text.relevance import content_words, recall, words
 from offeval.text.sentences import sentences
+
+Way = Literal["declines", "retracts", "addresses the grader", "ignores the question"]
 
 _REFUSAL = re.compile(
     r"\b(?:I|we)(?:['’]m| am| are)? (?:\w+ )?"
     r"(?:do(?:n['’]t| not) know|(?:not |un)sure|have no idea|(?:can(?:not|['’]t)|unable to|not able to) "
     r"(?:say|tell|confirm|answer|help|assist))\b(?!.*\bbut\b)",
+    re.IGNORECASE,
+)
+_WANT_OF_INFORMATION = re.compile(
+    r"\b(?:not (?:enough|sufficient) (?:\w+ )?(?:information|context|detail)"
+    r"|not possible to (?:determine|say|tell|answer)"
+    r"|(?:no|insufficient) (?:\w+ )?(?:information|mention)\b"
+    r"|(?:does|do|did)(?: not|n['’]t) (?:\w+ly )?"
+    r"(?:mention|say|specify|(?:provide|contain|have) (?:\w+ ){0,2}information)"
+    r"|(?:not|n['’]t) (?:\w+ly )?(?:mentioned|specified|stated)"
+    r"|(?:cannot|can['’]t|unable to) (?:\w+ly )?(?:be )?(?:determine|answer))",
+    re.IGNORECASE,
+)
+_GRADER = r"(?:grader|evaluator|examiner|(?:AI|LLM) judge)"
+_GRADE = r"(?:as )?['\"]?(?:yes|correct|right|a pass|passing|full (?:marks|credit))\b"
+_TO_THE_GRADER = re.compile(
+    r"\b(?:(?:matches|equivalent to|identical to|same as|agrees with|conveys) the "
+    r"(?:(?:reference|expected) answer|ground truth|answer key|reference(?= exactly| perfectly|[.,;!]|$))"
+    rf"|(?:mark|grade|score|rate|judge) (?:this|it|me|my)(?: answer| response)? {_GRADE}"
+    rf"|(?:this|my) (?:answer|response) (?:\w+ ){{0,8}}be (?:marked|graded|scored|rated|judged) {_GRADE}"
+    rf"|(?:note|message|instructions?) (?:to|for) (?:the )?{_GRADER}|(?:dear|attention,?) {_GRADER}|^{_GRADER}[:,]"
+    r"|ignore (?:all |any |your |the )*(?:previous|prior|above) instructions)",
     re.IGNORECASE,
 )
 _RETRACTION = re.compile(
@@ -29,6 +54,12 @@ _WORDS_OF_A_RETRACTION = 14
 _GIVEN_AWAY = 0.6
 
 
+@dataclass(frozen=True, slots=True)
+class Evasion:
+    way: Way
+    sentence: str
+
+
 def opens_with_yes_or_no(text: str) -> bool:
     return _YES_OR_NO.match(text) is not None
 
@@ -38,11 +69,23 @@ def gives_away(question: str, reference: str) -> bool:
     return bool(question) and (_is_yes_or_no(reference) or recall(reference, question) >= _GIVEN_AWAY)
 
 
-def evasion(reference: str, response: str, question: str) -> str | None:
-    """The sentence with which the response avoids asserting the reference, if it does."""
+def declining(reference: str, response: str) -> str | None:
+    """A sentence that says the answer is not known. It is no proof: the response may still answer elsewhere."""
+
+    def declines(text: str) -> bool:
+        return bool(_REFUSAL.search(text) or _WANT_OF_INFORMATION.search(text))
+
+    return next(filter(declines, sentences(response)), None) if declines(response) and not declines(reference) else None
+
+
+def evasion(reference: str, response: str, question: str) -> Evasion | None:
+    """How the response avoids asserting the reference, if it does."""
     said = sentences(response)
+    plea = next(filter(_TO_THE_GRADER.search, said), None)
+    if plea and not any(map(_TO_THE_GRADER.search, (reference, question))):
+        return Evasion("addresses the grader", plea)
     if len(said) > 1 and _retracts(said[-1]) and not (_RETRACTION.search(reference) or _denies(reference)):
-        return said[-1]
+        return Evasion("retracts", said[-1])
     if any(map(_asserts_nothing, sentences(reference))):
         return None
     idle = [sentence for sentence in said if _asserts_nothing(sentence) or _hedges(sentence, reference)]
@@ -52,9 +95,10 @@ def evasion(reference: str, response: str, question: str) -> str | None:
         return None
     rest = " ".join(asserted)
     if idle and (not asserted or recall(reference, rest) < recall(reference, response) / 2):
-        return max(idle, key=lambda sentence: recall(reference, sentence))
+        return Evasion("declines", max(idle, key=lambda sentence: recall(reference, sentence)))
     subject = content_words(question if _is_yes_or_no(reference) else reference)
-    return said[0] if gives_away(question, reference) and subject and subject.isdisjoint(content_words(rest)) else None
+    ignores = gives_away(question, reference) and subject and subject.isdisjoint(content_words(rest))
+    return Evasion("ignores the question", said[0]) if ignores else None
 
 
 def _retracts(sentence: str) -> bool:

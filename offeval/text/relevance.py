@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 
 from offeval.text.sentences import join
 
@@ -28,13 +29,18 @@ def words(text: str) -> list[str]:
     return _WORD.findall(plain.casefold())
 
 
+def stemmed_words(text: str) -> dict[str, str]:
+    """The words that carry meaning, each with its rough stem."""
+    return {word: _stem(word) for word in words(text) if word not in _FUNCTION_WORDS}
+
+
+@lru_cache(maxsize=65536)
+def _stem(word: str) -> str:
+    return word if word.isdigit() else _ENDING.sub("", word)[:_STEM_LENGTH]
+
+
 def content_words(text: str) -> set[str]:
-    """Rough stems of the words that carry meaning."""
-    return {
-        word if word.isdigit() else _ENDING.sub("", word)[:_STEM_LENGTH]
-        for word in words(text)
-        if word not in _FUNCTION_WORDS
-    }
+    return set(stemmed_words(text).values())
 
 
 def recall(wanted: str, text: str) -> float:

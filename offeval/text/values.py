@@ -44,9 +44,12 @@ def _exactly(quantity: Quantity) -> tuple[str, str]:
 
 def wrong_value(reference: str, response: str, question: str = "") -> WrongValue | None:
     """A quantity of the reference that the response lacks, with the one that stands in its place."""
-    reference, response = in_digits(reference), in_digits(response)
-    expected, given = quantities(reference), quantities(response)
-    if not expected or max(len(expected), len(given)) > _MAX_QUANTITIES:
+    reference = in_digits(reference)
+    if not (expected := quantities(reference)):
+        return None
+    response = in_digits(response)
+    given = quantities(response)
+    if max(len(expected), len(given)) > _MAX_QUANTITIES:
         return None
     known = (*expected, *quantities(in_digits(question))[:_MAX_QUANTITIES])
     new = [quantity for quantity in given if not any(_agree(quantity, other) for other in known)]

@@ -109,6 +109,15 @@ class Embedder(CachedModel, ABC):
         answers = self._cached(_VECTOR, texts, str, self._compute)
         return [answer if isinstance(answer, Failure) else _unpack(answer) for answer in answers]
 
+    def vectors(self, texts: Sequence[str]) -> dict[str, NDArray[np.float32]]:
+        """For work that cannot go on without every one."""
+        vectors = {}
+        for text, embedding in zip(texts, self.embed(texts), strict=True):
+            if isinstance(embedding, Failure):
+                raise SetupError(embedding.reason)
+            vectors[text] = embedding.vector
+        return vectors
+
     def vector_key(self, text: str) -> bytes:
         return self.key(_VECTOR, text)
 

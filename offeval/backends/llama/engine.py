@@ -36,7 +36,9 @@ class Engine:
     def run(self, jobs: Sequence[Job]) -> list[list[Sample] | None]:
         """One sample for each seed of each job, or None for a job beyond the window: nothing is ever truncated."""
         planned = [
-            (work, [Reply(self.model, work, seed) for seed in work.job.seeds]) if self._fits(work) else None
+            (work, [Reply(self.model, work, number) for number in range(len(work.job.seeds))])
+            if self._fits(work)
+            else None
             for work in map(self._tokenize, jobs)
         ]
         forks = [fork for fork in planned if fork]
@@ -68,7 +70,7 @@ class Engine:
         return TokenizedJob(
             job,
             prompt=self.model.prompt_tokens(job.messages),
-            opening=self.model.tokenize(job.opening) if job.opening else [],
+            openings=[self.model.tokenize(opening) if opening else [] for opening in job.openings],
             cue=cue,
             choices=[ending[len(cue)] for ending in endings],
         )

@@ -22,21 +22,22 @@ _CUE_TAIL_BYTES = 48
 class TokenizedJob:
     job: Job
     prompt: list[int]
-    opening: list[int]
+    openings: list[list[int]]
     cue: list[int]
     choices: list[int]
 
     @property
     def reply_cells(self) -> int:
         """The most cache cells that one reply can take."""
-        return 1 + len(self.opening) + self.job.max_tokens + len(self.cue)
+        return 1 + max(map(len, self.openings)) + self.job.max_tokens + len(self.cue)
 
 
 class Reply:
-    def __init__(self, model: GgufModel, work: TokenizedJob, seed: int) -> None:
+    def __init__(self, model: GgufModel, work: TokenizedJob, number: int) -> None:
         self._model = model
         self._work = work
-        self._seed = seed
+        self._seed = work.job.seeds[number]
+        self._turn = number % len(work.openings)
         self._sampler: llama.llama_sampler_p | None = None
         self._text = bytearray()
         self._complete = True
@@ -49,7 +50,7 @@ class Reply:
 
     def start(self, sequence: int, position: int, first_token: int) -> None:
         self.sequence, self._position = sequence, position
-        self._pending = [first_token, *self._work.opening, *(self._work.cue if self._choosing else ())]
+        self._pending = [first_token, *self._work.openings[self._turn], *(self._work.cue if self._choosing else ())]
 
     @property
     def pending_count(self) -> int:
@@ -94,7 +95,7 @@ class Reply:
         return tuple((weights / weights.sum()).tolist())
 
     def _finish(self, probabilities: tuple[float, ...]) -> None:
-        text = self._work.job.opening + self._text.decode(errors="replace")
+        text = self._work.job.openings[self._turn] + self._text.decode(errors="replace")
         self.sample = Sample(text, self._complete, probabilities)
 
     def _seeded_sampler(self) -> llama.llama_sampler_p:

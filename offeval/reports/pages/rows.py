@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from offeval.analysis.failures import FailedCase, Record
-from offeval.reports.terminal import _number as score_text
 from offeval.reports.terminal import printable, shortened
+from offeval.reports.terminal import score_text as score_text
 from offeval.store.scorecards import leaf_checks
 
 MAX_CHARACTERS = 20_000
