@@ -3,7 +3,8 @@
     python benchmarks/agreement.py DATA_FOLDER [--per-label 50] [--half 1] [--no-cache] [--measure adherence ...]
 
 An error counts as a disagreement. A set that the shipped weights were fitted on is scored with weights that were
-fitted without it. The models' raw outputs stay in offeval's cache; true times need `--no-cache`, as measures share them.
+fitted without it. The models' raw outputs stay in offeval's cache; the measures share them, so true times
+need `--no-cache`.
 """
 
 import argparse

@@ -2,6 +2,7 @@ import pytest
 from examples import REFERENCE, RIGHT, WRONG, case, long_text
 
 LONG = long_text()
+KEYS = "Locker keys are kept at the front desk. They must be back by closing time."
 
 
 def similar(case_id, response, **fields):
@@ -14,7 +15,7 @@ def run(shared_offeval):
         [
             *(similar(name, text) for name, text in (RIGHT | WRONG).items()),
             similar("cosine-alone", WRONG["negated"], mode="embedding"),
-            similar("abridged", REFERENCE, value=f"{REFERENCE} Chargers cost extra."),
+            similar("abridged", KEYS, value=f"{KEYS} Chargers cost extra."),
             similar("elsewhere", "Penguins huddle together in winter."),
             similar("terse", "Free, 14 days."),
             similar("identical", REFERENCE, threshold=1),

@@ -74,7 +74,7 @@ def find_faults(pairs: Sequence[Pair], model: Entailment, aligner: Embedder) -> 
 
 
 def search(pairs: Sequence[Pair], model: Entailment, aligner: Embedder, most: int | None = None) -> list[Search]:
-    """With `most`, only so many of each pair's closest sentences are read: enough to explain a failure, not to pass."""
+    """With `most`, only so many of each pair's closest sentences are read."""
     texts = [_Texts(pair) for pair in pairs]
     vectors = aligner.vectors([sentence for each in texts for sentence in each.to_embed()])
     matches = [sorted(each.matches(vectors), key=lambda match: -match.cosine)[:most] for each in texts]

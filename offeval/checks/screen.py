@@ -17,8 +17,8 @@ from offeval.results import CheckResult
 from offeval.toolkit.language import LanguageModel
 from offeval.toolkit.toolkit import Toolkit
 
-CLEAR_PASS = 0.4
-"""In log-odds, for the starter judge. Below 0 its panel's pass would be vetoed, so every such case is a clear fail."""
+CLEAR_PASS = 0.6
+"""In log-odds, for the starter judge. No fail is doubtful, as the panel's pass would be vetoed."""
 CLEAR_TO_A_CHAT_JUDGE = log_odds(0.98)
 
 
@@ -32,8 +32,13 @@ def screen(
         clear = _clear_to_chat(judge, legible, briefing)
     else:
         weighed = weigh(judge, legible, briefing.shown, toolkit, quick=True)
-        clear = {b: w for b, w in weighed.items() if isinstance(w, Weighing) and not 0 <= w.odds < CLEAR_PASS}
+        clear = {b: w for b, w in weighed.items() if isinstance(w, Weighing) and not _is_doubtful(b, w)}
     return [_result(task, brief, clear[brief]) if brief in clear else None for task, brief in sittings]
+
+
+def _is_doubtful(brief: Brief, weighing: Weighing) -> bool:
+    # The weights know nothing of `strict` and `criteria`.
+    return weighing.passes and (weighing.odds < CLEAR_PASS or brief.strict or bool(brief.criteria))
 
 
 def _clear_to_chat(judge: LanguageModel, briefs: list[Brief], briefing: Briefing) -> dict[Brief, Weighing]:
@@ -48,7 +53,7 @@ def _clear_to_chat(judge: LanguageModel, briefs: list[Brief], briefing: Briefing
 
 
 def _result(task: Task[PanelQuestion], brief: Brief, weighing: Weighing) -> CheckResult:
-    passed = weighing.odds > 0
+    passed = weighing.passes
     reason = "Settled by the screen, without votes"
     reason += "." if weighing.fault else f": the chance that the response is right is {chance(weighing.odds):.0%}."
     result = replace(task.verdict(passed, float(passed), reason), reference=brief.standard)

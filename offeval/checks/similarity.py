@@ -115,9 +115,11 @@ def _guarded(candidates: list[_Candidate], embedder: Embedder, toolkit: Toolkit)
         if obstacle := blindness.to_any(*texts) or blindness.to_difference(*texts):
             results.append(each.error(obstacle))
         elif fault:
-            reason = "The cosine reaches the threshold, but the texts do not agree."
-            if fault.kind in ("contradiction", "wrong value"):
-                reason = "The cosine reaches the threshold, but there is a contradiction."
+            is_contradicted = fault.kind in ("contradiction", "wrong value")
+            found = (
+                "the contradiction check fails it" if is_contradicted else "the response does not state the reference"
+            )
+            reason = f"The cosine reaches the threshold, but {found}."
             results.append(with_fault(replace(each.result, status="fail", reason=reason), fault))
         else:
             results.append(replace(each.result, reason="The cosine reaches the threshold, with no contradiction."))

@@ -36,7 +36,7 @@ def vetoes(
     for brief, weighing in weigh(judge, [b for b in passes if b.topic == "adherence"], shown, toolkit).items():
         if isinstance(weighing, Failure):
             found[brief] = Veto(weighing.reason.rstrip("."))
-        elif weighing.odds < 0:
+        elif not weighing.passes:
             doubt = f"the evidence puts the chance that the response is right at only {chance(weighing.odds):.0%}"
             found[brief] = Veto(weighing.fault or doubt)
     for brief, panel in passes.items():

@@ -11,7 +11,7 @@ from offeval.checks.contradiction import NO_SUSPICION, search
 from offeval.checks.coverage import coverages
 from offeval.checks.faults import Fault, Pair, plain_fault
 from offeval.judging.briefs import Brief
-from offeval.judging.glances import Glance, first_glances, second_glances
+from offeval.judging.glances import Glance, glance_at
 from offeval.odds import log_odds
 from offeval.text.evasions import declining
 from offeval.toolkit.language import LanguageModel
@@ -19,12 +19,14 @@ from offeval.toolkit.toolkit import Toolkit
 
 WEIGHTS: dict[str, float] = json.loads(Path(__file__).with_name("weights.json").read_bytes())["weights"]
 """Fitted by benchmarks/fit_weights.py."""
+LEAST_ODDS = 0.2
+"""A little above even, as a wrong pass is worse than a wrong fail."""
 LEAST_LEAN = -1.5
 """No other evidence makes up for a judge that leans further against a response: it may only have the right words."""
 LEAST_GLANCE = 0.4
 """For what the weights were not fitted on, such as `criteria`, and for a judge whose helpers are not installed."""
-# A first glance beyond these is all but never overturned by the second.
-_HOPELESS, _SAFE = -4.0, 3.0
+_CLOSEST = 3
+"""The sentences that are searched for a contradiction first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +52,10 @@ class Weighing:
     evidence: Evidence | None = None
     """None if a fault, or the judge's doubt alone, settled it."""
 
+    @property
+    def passes(self) -> bool:
+        return self.odds >= LEAST_ODDS
+
 
 def weigh(
     judge: LanguageModel,
@@ -62,7 +68,8 @@ def weigh(
 ) -> dict[Brief, Weighing | Failure]:
     """The cheapest evidence comes first, and a case drops out once it cannot pass, unless it is wanted `whole`.
 
-    `quick` also leaves out the second glance where the first is clear.
+    `quick` leaves out the second glance where the first is clear, and beside a bare answer such as "Paris" searches
+    only the closest sentences.
     """
     entailment, aligner = toolkit.entailment(), toolkit.aligner()
     weighed: dict[Brief, Weighing | Failure] = {}
@@ -71,14 +78,15 @@ def weigh(
             weighed[brief] = Weighing(-math.inf, fault)
     waiting = [brief for brief in dict.fromkeys(briefs) if brief not in weighed]
     alone = not (entailment and aligner)
-    glances = _glances(judge, [shown(brief) for brief in waiting], alone=alone, quick=quick)
+    glances = glance_at(judge, list(map(shown, waiting)), alone=alone, quick=quick, give_up_below=LEAST_LEAN)
 
     hopeful: dict[Brief, Glance] = {}
     for brief, glance in zip(waiting, glances, strict=True):
         if isinstance(glance, Failure):
             weighed[brief] = glance
         elif alone or glance.other_demands < LEAST_GLANCE:
-            weighed[brief] = Weighing(min(glance.lean, log_odds(glance.other_demands)) - log_odds(LEAST_GLANCE))
+            weakest = min(glance.lean, log_odds(glance.other_demands))
+            weighed[brief] = Weighing(weakest - log_odds(LEAST_GLANCE) + LEAST_ODDS)
         elif glance.lean < LEAST_LEAN:
             weighed[brief] = Weighing(glance.lean)
         else:
@@ -95,22 +103,14 @@ def weigh(
         for (brief, glance), coverage in zip(hopeful.items(), covered, strict=True)
     }
     weighed |= {brief: Weighing(each.odds, None, each) for brief, each in evidence.items()}
-    passing = [brief for brief, each in evidence.items() if whole or each.odds >= 0]
-    for brief, found in zip(passing, search(list(map(_pair, passing)), entailment, aligner), strict=True):
+    passing = [brief for brief, each in evidence.items() if whole or each.odds >= LEAST_ODDS]
+    searches = dict(zip(passing, search(list(map(_pair, passing)), entailment, aligner, _CLOSEST), strict=True))
+    unfinished = [b for b, found in searches.items() if not (found.fault or (quick and _pair(b).is_bare))]
+    searches.update(zip(unfinished, search(list(map(_pair, unfinished)), entailment, aligner), strict=True))
+    for brief, found in searches.items():
         complete = replace(evidence[brief], suspicion=found.suspicion)
         weighed[brief] = Weighing(-math.inf, found.fault) if found.fault else Weighing(complete.odds, None, complete)
     return weighed
-
-
-def _glances(judge: LanguageModel, briefs: list[Brief], *, alone: bool, quick: bool) -> list[Glance | Failure]:
-    first = first_glances(judge, briefs, alone=alone, give_up_below=_HOPELESS if quick else None)
-    unclear = {
-        index: (brief, glance)
-        for index, (brief, glance) in enumerate(zip(briefs, first, strict=True))
-        if isinstance(glance, Glance) and not (quick and not _HOPELESS <= glance.lean <= _SAFE)
-    }
-    second = dict(zip(unclear, second_glances(judge, list(unclear.values())), strict=True))
-    return [second.get(index, glance) for index, glance in enumerate(first)]
 
 
 def _pair(brief: Brief) -> Pair:

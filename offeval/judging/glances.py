@@ -2,15 +2,18 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from statistics import fmean
 
 from offeval.backends.generation import Failure
 from offeval.judging import chat_prompts, t5_prompts
 from offeval.judging.briefs import Ballot, Brief, Part
-from offeval.judging.hearing import Heard, ask, hear
+from offeval.judging.hearing import Heard, Plan, ask, hear
 from offeval.odds import log_odds
+from offeval.text.evasions import gives_away
 from offeval.text.relevance import recall
 from offeval.toolkit.language import LanguageModel
+
+# In log-odds. A first glance beyond these is all but never overturned by the second.
+_HOPELESS, _SAFE = -3.0, 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,41 +32,47 @@ class Glance:
         return list(self.leans)
 
 
-def first_glances(
-    judge: LanguageModel, briefs: Sequence[Brief], *, alone: bool, give_up_below: float | None = None
+def glance_at(
+    judge: LanguageModel, briefs: Sequence[Brief], *, alone: bool, quick: bool, give_up_below: float
 ) -> list[Glance | Failure]:
-    """Asks T5 about entailment. With `give_up_below`, a case is dropped if its least repeated part leans lower."""
+    """Asks T5 about each part in two ways, which err in different places. `quick` asks once where that is clear.
+
+    The part that the response repeats least goes first, and the rest are not read if it leans below `give_up_below`.
+    """
 
     def every_part(brief: Brief, window: int) -> list[Ballot]:
         return t5_prompts.ballots(brief, window, alone=alone)
 
     def least_repeated(brief: Brief, window: int) -> list[Ballot]:
-        covering = (ballot for ballot in every_part(brief, window) if ballot.part.aspect == "covers")
-        return [min(covering, key=lambda ballot: recall(ballot.part.standard, ballot.part.response))]
+        covering = [ballot for ballot in every_part(brief, window) if ballot.part.aspect == "covers"]
+        part = min((ballot.part for ballot in covering), key=lambda part: recall(part.standard, part.response))
+        return [ballot for ballot in covering if ballot.part == part]
 
-    lost: dict[Brief, Glance | Failure] = {}
-    if give_up_below is not None:
-        for brief, heard in zip(briefs, hear(judge, briefs, least_repeated, t5_prompts.glance_job), strict=True):
-            if isinstance(glance := _glance(heard), Glance) and glance.lean < give_up_below:
-                lost[brief] = glance
-    rest = [brief for brief in briefs if brief not in lost]
-    glances = lost | dict(zip(rest, map(_glance, hear(judge, rest, every_part, t5_prompts.glance_job)), strict=True))
+    glances = dict(zip(briefs, _both_ways(judge, briefs, least_repeated, quick=quick), strict=True))
+    rest = [brief for brief, first in glances.items() if isinstance(first, Glance) and first.lean >= give_up_below]
+    glances.update(zip(rest, _both_ways(judge, rest, every_part, quick=quick), strict=True))
     return [glances[brief] for brief in briefs]
 
 
-def second_glances(judge: LanguageModel, firsts: Sequence[tuple[Brief, Glance]]) -> list[Glance]:
-    """Asks T5 again in other words, and takes the mean. The two ways err in different places."""
-    ballots = [
-        [ballot for part in glance.parts if (ballot := t5_prompts.reframed(brief, part))] for brief, glance in firsts
-    ]
-    glances = []
-    for (_, first), heard in zip(firsts, ask(judge, ballots, t5_prompts.glance_job), strict=True):
-        second = _glance(heard)
-        # A prompt that does not fit the window leaves the first glance to stand alone.
-        again = second.leans if isinstance(second, Glance) else {}
-        leans = {part: fmean([lean, again.get(part, lean)]) for part, lean in first.leans.items()}
-        glances.append(replace(first, leans=leans))
-    return glances
+def _both_ways(judge: LanguageModel, briefs: Sequence[Brief], plan: Plan, *, quick: bool) -> list[Glance | Failure]:
+    def reframed(brief: Brief, first: Glance | Failure) -> list[Ballot]:
+        if isinstance(first, Failure):
+            return []
+        # Where the question has most of the reference's words, T5 was also asked without it, and is then often wrong.
+        if quick and first.lean < _HOPELESS and not gives_away(brief.question, brief.standard):
+            return []
+        unclear = (part for part, lean in first.leans.items() if not (quick and lean > _SAFE))
+        return [ballot for part in unclear if (ballot := t5_prompts.reframed(brief, part))]
+
+    firsts = [_read(heard) for heard in hear(judge, briefs, plan, t5_prompts.glance_job)]
+    seconds = map(_read, ask(judge, list(map(reframed, briefs, firsts)), t5_prompts.glance_job))
+    return list(map(_mean, firsts, seconds))
+
+
+def _mean(first: Glance | Failure, second: Glance | Failure) -> Glance | Failure:
+    if isinstance(first, Failure) or isinstance(second, Failure):  # a second prompt may not fit the window
+        return first
+    return replace(first, leans={part: (own + second.leans.get(part, own)) / 2 for part, own in first.leans.items()})
 
 
 def chat_glances(judge: LanguageModel, briefs: Sequence[Brief]) -> list[float | Failure]:
@@ -74,7 +83,7 @@ def chat_glances(judge: LanguageModel, briefs: Sequence[Brief]) -> list[float | 
     ]
 
 
-def _glance(heard: Heard | Failure) -> Glance | Failure:
+def _read(heard: Heard | Failure) -> Glance | Failure:
     if isinstance(heard, Failure):
         return heard
     leans: dict[Part, float] = {}

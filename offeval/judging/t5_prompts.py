@@ -11,6 +11,7 @@ from offeval.judging.briefs import Aspect, Ballot, Brief, Part, aspects_of, divi
 from offeval.text.differences import is_near_copy
 from offeval.text.evasions import gives_away, opens_with_yes_or_no
 from offeval.text.quantities import in_digits
+from offeval.text.relevance import recall
 from offeval.text.values import respelt
 
 MAX_EXPLANATION_TOKENS = 44
@@ -104,7 +105,8 @@ def reframed(brief: Brief, part: Part) -> Ballot | None:
     """Another question about a part of the reference, among those that T5 was trained on, if one suits it."""
     if is_near_copy(part.standard, part.response):
         text = _PARAPHRASE.format(reference=part.standard, response=part.response)
-    elif brief.question and not _is_echo(part.standard, part.response):
+    # Shown a question that holds the whole reference, T5 calls the reference correct whatever the response says.
+    elif brief.question and recall(part.standard, brief.question) < 1 and not _is_echo(part.standard, part.response):
         question, reference = _quoted(brief.question), _quoted(part.standard)
         text = _ANSWER.format(response=part.response, question=question, reference=reference)
     else:
