@@ -107,7 +107,11 @@ def _guess(each: _Comparison) -> Fault | None:
 def _read(compared: Sequence[_Comparison], model: Entailment, aligner: Embedder) -> list[Fault | None]:
     stated = [each for each in compared if not each.pair.is_bare]
     faults = dict(
-        zip(stated, (s.fault for s in search([e.pair for e in stated], model, aligner, _SENTENCES_READ)), strict=True)
+        zip(
+            stated,
+            (s.fault for s in search([e.pair for e in stated], model, aligner, judged=True, most=_SENTENCES_READ)),
+            strict=True,
+        )
     )
     open_ = [each for each in stated if not faults[each]]
     readings = [

@@ -9,11 +9,11 @@ from numpy.typing import NDArray
 from offeval.batching import for_each_of
 from offeval.checks.faults import Fault, Pair, plain_fault
 from offeval.odds import log_odds
-from offeval.text.differences import left_out
+from offeval.text.differences import is_near_copy, left_out
 from offeval.text.quantities import in_digits
 from offeval.text.relevance import SentenceIndex
 from offeval.text.sentences import join, sentences, statements
-from offeval.text.values import respelt
+from offeval.text.values import measure_alike, respelt
 from offeval.toolkit.encoders import Embedder, Entailment, Relation
 
 # The contradiction model calls one in six pairs of unrelated sentences contradictory, so it sees only related ones.
@@ -26,7 +26,11 @@ SURE_OF_A_LOOSE_ASIDE = 0.88
 """On average over both directions, for an aside that is not close to its claim: false alarms are one-sided."""
 SURE_OF_A_BARE_ANSWER = 0.99
 """For a reference of a few words, which is often one of several true answers."""
+SURE_OF_A_RETELLING = 0.99
+"""In both directions. A paragraph told in other words raises a false alarm in one direction half the time."""
 NO_SUSPICION = -9.0
+_PARAGRAPH_SIZE = 330
+_RESTATED_COSINE = 0.85
 _HARDLY_ENTAILED = 0.1
 _EXCERPT_SIZE = 300
 _QUESTION_SIZE = 200
@@ -53,13 +57,19 @@ class _Match:
     cosine: float
     sure: float
     is_everything: bool
+    is_retold: bool
 
     def needs_backward(self, forward: Relation) -> bool:
+        if self.is_retold:
+            return forward.contradiction > SURE_OF_A_RETELLING
         # A sentence that follows from the reference can seem to contradict a single claim only by being about another.
         return self.is_everything or (forward.entailment < SURE and self.sure != SURE_OF_A_BARE_ANSWER)
 
     def suspicion(self, relations: Sequence[Relation]) -> float:
         odds = [log_odds(relation.contradiction) for relation in relations]
+        if self.is_retold:
+            margin = min(odds) - log_odds(SURE_OF_A_RETELLING)
+            return margin if margin > 0 else NO_SUSPICION
         margin = max(odds) - log_odds(self.sure)
         if self.sure == SURE_OF_AN_ASIDE and self.cosine < CLOSE_COSINE:
             return min(margin, sum(odds) / len(odds) - log_odds(SURE_OF_A_LOOSE_ASIDE))
@@ -73,9 +83,14 @@ def find_faults(pairs: Sequence[Pair], model: Entailment, aligner: Embedder) -> 
     return [fault or next(searched).fault for fault in plain]
 
 
-def search(pairs: Sequence[Pair], model: Entailment, aligner: Embedder, most: int | None = None) -> list[Search]:
-    """With `most`, only so many of each pair's closest sentences are read."""
-    texts = [_Texts(pair) for pair in pairs]
+def search(
+    pairs: Sequence[Pair], model: Entailment, aligner: Embedder, *, judged: bool = False, most: int | None = None
+) -> list[Search]:
+    """With `most`, only so many of each pair's closest sentences are read.
+
+    `judged` says that a judge has also read each claim, so that a retold paragraph need not be held to the usual bar.
+    """
+    texts = [_Texts(pair, judged) for pair in pairs]
     vectors = aligner.vectors([sentence for each in texts for sentence in each.to_embed()])
     matches = [sorted(each.matches(vectors), key=lambda match: -match.cosine)[:most] for each in texts]
 
@@ -101,7 +116,8 @@ def search(pairs: Sequence[Pair], model: Entailment, aligner: Embedder, most: in
 class _Texts:
     """A pair as sentences, with equal values written alike."""
 
-    def __init__(self, pair: Pair) -> None:
+    def __init__(self, pair: Pair, judged: bool) -> None:
+        self._may_be_retold = judged and len(pair.reference) > _PARAGRAPH_SIZE
         self._claims = list(dict.fromkeys(statements(in_digits(pair.reference))))
         said = list(dict.fromkeys(statements(respelt(pair.response, pair.reference))))
         self._is_one_to_one = len(self._claims) == len(said) == 1
@@ -133,20 +149,30 @@ class _Texts:
         nearest = {(row, int(column)) for row, column in enumerate(cosines.argmax(axis=1))}
         mutual = main & nearest
         index = SentenceIndex(self._claims)
-        return [
-            self._match(index, self._claims[column], self._new[row], cosine, is_main=(row, column) in mutual)
+        restated = sum(
+            _gist(claim) in self._repeated or closest >= _RESTATED_COSINE
+            for claim, closest in zip(self._claims, cosines.max(axis=0), strict=True)
+        )
+        is_retelling = self._may_be_retold and 2 * restated < len(self._claims)
+        matches = (
+            self._match(index, self._claims[column], self._new[row], cosine, (row, column) in mutual, is_retelling)
             for row, column in sorted(main | nearest)
             if (cosine := float(cosines[row, column])) >= RELATED_COSINE
-        ]
+        )
+        return [match for match in matches if match.cosine >= CLOSE_COSINE or not match.is_retold]
 
-    def _match(self, index: SentenceIndex, claim: str, sentence: str, cosine: float, *, is_main: bool) -> _Match:
+    def _match(
+        self, index: SentenceIndex, claim: str, sentence: str, cosine: float, is_main: bool, is_retelling: bool
+    ) -> _Match:
         background = index.excerpt(f"{claim} {sentence}", claim, _EXCERPT_SIZE)
         if claim not in background:
             background = join([claim])
         said = self._lead + join([sentence])
         forward, backward = (self._lead + background, said), (said, self._lead + join([claim]))
         sure = SURE_OF_A_BARE_ANSWER if self._is_bare else SURE if is_main else SURE_OF_AN_ASIDE
-        return _Match(claim, sentence, forward, backward, cosine, sure, self._is_one_to_one)
+        # Where the sentence copies its claim, or puts a measure against the claim's, the model can be trusted.
+        is_retold = is_retelling and not (is_near_copy(claim, sentence) or measure_alike(claim, sentence))
+        return _Match(claim, sentence, forward, backward, cosine, sure, self._is_one_to_one, is_retold)
 
 
 def _gist(sentence: str) -> str:

@@ -10,9 +10,10 @@ from offeval.backends.generation import Failure
 from offeval.checks.contradiction import NO_SUSPICION, search
 from offeval.checks.coverage import coverages
 from offeval.checks.faults import Fault, Pair, plain_fault
-from offeval.judging.briefs import Brief
+from offeval.judging.briefs import Brief, Part
 from offeval.judging.glances import Glance, glance_at
 from offeval.odds import log_odds
+from offeval.text.differences import is_near_copy
 from offeval.text.evasions import declining
 from offeval.toolkit.language import LanguageModel
 from offeval.toolkit.toolkit import Toolkit
@@ -87,7 +88,7 @@ def weigh(
         elif alone or glance.other_demands < LEAST_GLANCE:
             weakest = min(glance.lean, log_odds(glance.other_demands))
             weighed[brief] = Weighing(weakest - log_odds(LEAST_GLANCE) + LEAST_ODDS)
-        elif glance.lean < LEAST_LEAN:
+        elif any(lean < _least_lean(part) for part, lean in glance.leans.items()):
             weighed[brief] = Weighing(glance.lean)
         else:
             hopeful[brief] = glance
@@ -104,13 +105,22 @@ def weigh(
     }
     weighed |= {brief: Weighing(each.odds, None, each) for brief, each in evidence.items()}
     passing = [brief for brief, each in evidence.items() if whole or each.odds >= LEAST_ODDS]
-    searches = dict(zip(passing, search(list(map(_pair, passing)), entailment, aligner, _CLOSEST), strict=True))
+    searches = dict(
+        zip(passing, search(list(map(_pair, passing)), entailment, aligner, judged=True, most=_CLOSEST), strict=True)
+    )
     unfinished = [b for b, found in searches.items() if not (found.fault or (quick and _pair(b).is_bare))]
-    searches.update(zip(unfinished, search(list(map(_pair, unfinished)), entailment, aligner), strict=True))
+    searches.update(
+        zip(unfinished, search(list(map(_pair, unfinished)), entailment, aligner, judged=True), strict=True)
+    )
     for brief, found in searches.items():
         complete = replace(evidence[brief], suspicion=found.suspicion)
         weighed[brief] = Weighing(-math.inf, found.fault) if found.fault else Weighing(complete.odds, None, complete)
     return weighed
+
+
+def _least_lean(part: Part) -> float:
+    # The other models see little in a near copy whose roles are swapped, so the judge alone must find it likely.
+    return 0.0 if is_near_copy(part.standard, part.response) else LEAST_LEAN
 
 
 def _pair(brief: Brief) -> Pair:

@@ -64,6 +64,12 @@ def wrong_value(reference: str, response: str, question: str = "") -> WrongValue
     return None
 
 
+def measure_alike(first: str, second: str) -> bool:
+    """Whether two texts in digits each give a measure of one kind, such as a duration or a price."""
+    ours, theirs = ({q.unit.dimension for q in quantities(text) if q.unit != PLAIN} for text in (first, second))
+    return not ours.isdisjoint(theirs)
+
+
 def _agree(first: Quantity, second: Quantity) -> bool:
     units = {first.unit, second.unit}
     if first.unit.dimension != second.unit.dimension:
