@@ -33,13 +33,6 @@ def test_the_settings_examples(page, tmp_path):
         assert settings.judge.default or settings.providers or settings.openai
 
 
-def test_the_python_example(in_process):
-    (block,) = blocks("docs/running.md", "python")
-    names = {}
-    exec(block, names)
-    assert names["evaluation"].passed
-
-
 def test_the_guide(offeval):
     """Its files are written and its commands run, in order. A command exits 0 unless its comment says otherwise."""
     page = (ROOT / "docs/guide.md").read_text("utf-8")

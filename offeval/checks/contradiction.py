@@ -59,6 +59,10 @@ class _Match:
     is_everything: bool
     is_retold: bool
 
+    @property
+    def is_loose_aside(self) -> bool:
+        return self.sure == SURE_OF_AN_ASIDE and self.cosine < CLOSE_COSINE
+
     def needs_backward(self, forward: Relation) -> bool:
         if self.is_retold:
             return forward.contradiction > SURE_OF_A_RETELLING
@@ -71,7 +75,7 @@ class _Match:
             margin = min(odds) - log_odds(SURE_OF_A_RETELLING)
             return margin if margin > 0 else NO_SUSPICION
         margin = max(odds) - log_odds(self.sure)
-        if self.sure == SURE_OF_AN_ASIDE and self.cosine < CLOSE_COSINE:
+        if self.is_loose_aside:
             return min(margin, sum(odds) / len(odds) - log_odds(SURE_OF_A_LOOSE_ASIDE))
         return margin
 
@@ -159,7 +163,7 @@ class _Texts:
             for row, column in sorted(main | nearest)
             if (cosine := float(cosines[row, column])) >= RELATED_COSINE
         )
-        return [match for match in matches if match.cosine >= CLOSE_COSINE or not match.is_retold]
+        return [match for match in matches if not (match.is_retold and match.is_loose_aside)]
 
     def _match(
         self, index: SentenceIndex, claim: str, sentence: str, cosine: float, is_main: bool, is_retelling: bool
