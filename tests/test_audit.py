@@ -2,7 +2,6 @@
 
 import json
 from collections import defaultdict
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -135,7 +134,7 @@ def test_bad_input(offeval, content, flags, message):
 
 @pytest.mark.parametrize("platform", ["linux", "darwin"])
 def test_the_approximate_search_finds_planted_twins(monkeypatch, platform):
-    monkeypatch.setattr("offeval.analysis.close_pairs.sys", SimpleNamespace(platform=platform))
+    monkeypatch.setattr("sys.platform", platform)
     random = np.random.default_rng(0)
     vectors = random.normal(size=(APPROXIMATE_FROM, 96)).astype(np.float32)
     vectors[100:200] = vectors[:100] + 0.3 * random.normal(size=(100, 96))

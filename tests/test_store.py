@@ -90,6 +90,9 @@ def test_the_index_finds_the_nearest_reference_and_is_kept(way, tmp_path, monkey
     path = tmp_path / "índice" / "a.faiss"
     for blocks in (np.split(vectors, 3), []):
         assert reference_index.nearest(path, 600, blocks, vectors[[5, 599]])[:, 0].tolist() == [5, 599]
+    # More than a pipe holds goes each way, and the index on disk leaves the references unread.
+    many = np.tile(vectors, (4, 1))
+    assert reference_index.nearest(path, 600, np.split(vectors, 3), many)[:, 0].tolist() == list(range(600)) * 4
 
 
 def filled(cache, numbers):

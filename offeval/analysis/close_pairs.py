@@ -1,11 +1,11 @@
 """Finds the close pairs among many unit vectors with FAISS, without comparing them all."""
 
-import sys
 from math import isqrt
 
 import numpy as np
 from numpy.typing import NDArray
 
+from offeval.store.faiss_process import with_faiss
 from offeval.store.reference_index import CANDIDATES, Vectors, nearest
 
 APPROXIMATE_FROM = 5000
@@ -20,13 +20,8 @@ def close_pairs(vectors: Vectors, least: float) -> dict[tuple[int, int], float]:
         return {}
     if len(vectors) < APPROXIMATE_FROM:
         neighbours = nearest(None, len(vectors), [vectors], vectors)
-    elif sys.platform == "darwin":  # where FAISS cannot share a process with torch
-        from multiprocessing import get_context
-
-        with get_context("spawn").Pool(1) as pool:
-            neighbours = pool.apply(_search_cells, (vectors,))
     else:
-        neighbours = _search_cells(vectors)
+        neighbours = with_faiss(_search_cells, vectors)
     pairs = {}
     for start in range(0, len(vectors), _BLOCK):
         block = neighbours[start : start + _BLOCK]

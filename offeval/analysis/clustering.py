@@ -1,12 +1,9 @@
 """Groups unit vectors with FAISS's k-means, and chooses the number of groups."""
 
-import pickle
-import subprocess
-import sys
-
 import numpy as np
 from numpy.typing import NDArray
 
+from offeval.store.faiss_process import with_faiss
 from offeval.store.reference_index import Vectors
 
 _GROUP_COUNTS = (2, 3, 4, 5, 6, 8, 10)
@@ -16,7 +13,7 @@ _TRAINING_VECTORS_PER_GROUP = 64
 
 def cluster(vectors: Vectors) -> NDArray[np.int64]:
     """The group of each vector. The same vectors always give the same groups."""
-    return _in_own_process(vectors) if sys.platform == "darwin" else _best_grouping(vectors)
+    return with_faiss(_best_grouping, vectors)
 
 
 def _best_grouping(vectors: Vectors) -> NDArray[np.int64]:
@@ -56,16 +53,3 @@ def _silhouette(vectors: Vectors, groups: NDArray[np.int64]) -> float:
     own = distances[members] / np.maximum(sizes[groups] - 1, 1)
     other = np.where(members, np.inf, distances / sizes).min(axis=1)
     return float(np.mean((sizes[groups] > 1) * (other - own) / np.maximum(np.maximum(own, other), 1e-6)))
-
-
-def _in_own_process(vectors: Vectors) -> NDArray[np.int64]:
-    """On macOS, FAISS cannot share a process with torch."""
-    worker = subprocess.run([sys.executable, "-P", "-m", __name__], input=pickle.dumps(vectors), stdout=subprocess.PIPE)
-    if worker.returncode:
-        raise OSError(f"the FAISS process ended with status {worker.returncode}")
-    groups: NDArray[np.int64] = pickle.loads(worker.stdout)
-    return groups
-
-
-if __name__ == "__main__":
-    pickle.dump(_best_grouping(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)

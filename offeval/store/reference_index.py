@@ -1,17 +1,15 @@
 """A FAISS index of one run's reference vectors. It is kept for later runs, and rebuilt whenever it is in doubt."""
 
 import contextlib
-import pickle
-import subprocess
-import sys
 import zlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from offeval.store.faiss_process import with_faiss
 from offeval.store.files import replacing
 
 FORMAT = 1
@@ -33,12 +31,10 @@ def nearest(path: Path | None, count: int, references: Iterable[Vectors], querie
 
     `references` yields `count` vectors in blocks, and is read only if there is no sound index at `path`.
     """
-    if sys.platform == "darwin":
-        return _in_own_process(path, count, references, queries)
-    return _search(path, count, references, queries)
+    return with_faiss(_search, path, count, queries, stream=references)
 
 
-def _search(path: Path | None, count: int, references: Iterable[Vectors], queries: Vectors) -> NDArray[np.int64]:
+def _search(path: Path | None, count: int, queries: Vectors, references: Iterable[Vectors]) -> NDArray[np.int64]:
     index = _load(path) if path else None
     if index is None:
         index = _build(count, references)
@@ -98,34 +94,3 @@ def _save(index: Any, path: Path) -> None:
 
         faiss.write_index(index, faiss.PyCallbackIOWriter(write))
         file.write(checksum.to_bytes(_CHECKSUM_BYTES))
-
-
-def _in_own_process(
-    path: Path | None, count: int, references: Iterable[Vectors], queries: Vectors
-) -> NDArray[np.int64]:
-    """On macOS, FAISS and torch each bring an OpenMP runtime, and a process that loads both crashes."""
-    command = [sys.executable, "-P", "-m", __name__]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as worker:
-        assert worker.stdin is not None
-        with contextlib.suppress(BrokenPipeError):
-            pickle.dump((path, count, queries), worker.stdin)
-            for block in references:
-                pickle.dump(block, worker.stdin)
-        answer, _ = worker.communicate()
-    if worker.returncode:
-        raise OSError(f"the FAISS process ended with status {worker.returncode}")
-    positions: NDArray[np.int64] = pickle.loads(answer)
-    return positions
-
-
-def _serve() -> None:
-    def blocks() -> Iterator[Vectors]:
-        while sys.stdin.buffer.peek(1):  # type: ignore[union-attr]
-            yield pickle.load(sys.stdin.buffer)
-
-    path, count, queries = pickle.load(sys.stdin.buffer)
-    pickle.dump(_search(path, count, blocks(), queries), sys.stdout.buffer)
-
-
-if __name__ == "__main__":
-    _serve()
