@@ -83,3 +83,26 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, name):
     with pytest.raises(OSError, match="No space"):
         write_output(tmp_path / name, StoredRun("run", tmp_path, {}, records))
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
+
+
+def test_an_input_that_the_tags_leave_out_is_not_replaced(offeval):
+    offeval.write("a.csv", "reference,response,tags\nParis,Paris,smoke\n")
+    offeval.write("b.csv", "reference,response,tags\nRome,Rome,slow\n")
+    refused = offeval("run", "a.csv", "b.csv", "--tags", "smoke", *CHEAP, "-o", "b.csv")
+    assert (refused.code, "is an input of this run" in refused.err) == (2, True)
+    assert "Rome" in (offeval.folder / "b.csv").read_text()
+
+
+@pytest.mark.parametrize("name", ["first.csv", "first.jsonl", "first.parquet"])
+def test_the_users_own_columns_in_an_output_are_not_taken_for_what_was_scored(offeval, name):
+    offeval.write("data.csv", "key,ID,reference,Response,prediction,new\nk,9,Paris,Paris,Paris,It will rain\n")
+    columns = ("--id-column", "key", "--response-column", "new")
+    assert offeval("run", "data.csv", *CHEAP, *columns, "-o", name).code == 1
+    (again,) = offeval.run("data.csv", *CHEAP, *columns, "--responses", name).results
+    assert (again["response"], again["status"]) == ("It will rain", "fail")
+
+
+def test_recorded_responses_under_two_spellings_of_one_name_are_refused(offeval):
+    offeval.write("recorded.csv", "id,response,Response\na,No.,Yes.\n")
+    refused = offeval.run_cases([case("a", "Yes.", "exact", "Yes.")], "--responses", "recorded.csv")
+    assert (refused.code, "recorded.csv:2: has both `response` and `Response`" in refused.err) == (2, True)

@@ -1,6 +1,7 @@
 """Everything that a run starts from: its settings and its suites."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -59,4 +60,5 @@ def load(read: Reader, options: Options, notice: Callable[[str], None]) -> tuple
                 problems.add("notice", suite.source, advice)
     for message in problems.messages("invalid", "notice"):
         notice(message)
-    return [suite for suite in suites if suite.size], settings
+    # A file that has no case to run needs no model, but is still an input, which no output may replace.
+    return [suite if suite.size else replace(suite, examples=()) for suite in suites], settings

@@ -19,6 +19,8 @@ from offeval.inputs.rows import Row
 from offeval.inputs.tables import name_of, open_table
 
 _RESPONSE_NAMES = [{normal(name): name for name in names} for names in (NAMES["response"], EITHER)]
+_READ = ("id", "suite", *_RESPONSE_NAMES[0], *_RESPONSE_NAMES[1])
+_IN_EVERY_OUTPUT = {"id", "suite", "response", "status", "reason", "redacted"}
 _TABLES = """
 CREATE TABLE recorded (id TEXT, suite TEXT, response TEXT);
 CREATE TABLE cases (id TEXT, suite TEXT);
@@ -117,7 +119,7 @@ class _Responses:
         for number, row in enumerate(rows, 1):
             if row.problem:  # whose response it was cannot be known
                 raise InputError(f"{self._source}:{row.line}: {row.problem}")
-            cells = dict(zip(_normal_names(tuple(row.cells)), row.cells.values(), strict=True))
+            cells = self._cells(row)
             column = self._response_column(row, cells)
             self._has_responses = self._has_responses or column is not None
             self._has_ids = self._has_ids or "id" in cells
@@ -129,6 +131,17 @@ class _Responses:
                 response = None if cells["status"] == "error" and not response else response
             # Scoring "[REDACTED]" in place of what was said could pass a response that leaked a secret.
             yield case_id, suite, None if str(redacted).lower() == "true" else response
+
+    def _cells(self, row: Row) -> dict[str, object]:
+        """By their normal names. In a run's output, the user's own `ID` or `prediction` is not what was scored."""
+        if row.cells.keys() >= _IN_EVERY_OUTPUT:
+            return {name: row.cells[name] for name in _IN_EVERY_OUTPUT}
+        names = _normal_names(tuple(row.cells))
+        cells = dict(zip(names, row.cells.values(), strict=True))
+        if len(cells) < len(names) and (twice := next((n for n in _READ if names.count(n) > 1), None)):
+            first, second, *_ = (name for name in row.cells if normal(name) == twice)
+            raise InputError(f"{self._source}:{row.line}: has both `{first}` and `{second}`. Keep one.")
+        return cells
 
     def _response_column(self, row: Row, cells: dict[str, object]) -> str | None:
         for names in _RESPONSE_NAMES:
