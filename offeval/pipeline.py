@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 
 from offeval.cases import Case, Suite
 from offeval.checks.versions import PROMPT_VERSIONS
+from offeval.errors import InputError
 from offeval.expectations import Adherence, Similarity
 from offeval.pacing import Batch, Forecast, Pacer, long_run_notice
 from offeval.results import CaseResult, ModelUse, Outcome, Summary
@@ -79,6 +80,11 @@ class Pipeline:
                     record(scored.results)
                     if hours := forecast.hours_left(time.monotonic(), self.summary.total):
                         self._notice(long_run_notice(hours, self.models, self._settings))
+            if self.summary.total != self.total:
+                raise InputError(
+                    f"An input changed during the run: it had {self.total:,} cases, and {self.summary.total:,} were "
+                    "read. Run it again once nothing is writing to it."
+                )
             amendments = self._neighbours.amendments(self._cases) if self._neighbours else {}
         finally:
             self.scorer.toolkit.close()

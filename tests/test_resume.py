@@ -235,3 +235,12 @@ def test_an_unfinished_run_of_the_first_release_opens_but_its_models_are_unknown
 def test_an_output_that_cannot_be_written_names_the_way_on(rows):
     with pytest.raises(SetupError, match=r"1,200 of 1,200 results are saved.*--resume"):
         attempt(deliver=lambda _: Path("no/such/folder").write_text(""))
+
+
+def test_a_file_that_is_cut_short_during_the_run_does_not_pass(in_process, offeval):
+    offeval.write("data.jsonl", ROWS[:6])
+    options = {"metrics": ["similarity"], "mode": "embedding"}
+    suites, settings = load(from_paths([offeval.folder / "data.jsonl"]), options, print)
+    offeval.write("data.jsonl", ROWS[:5])  # without the row that fails
+    with pytest.raises(InputError, match="it had 6 cases, and 5 were read"):
+        execute(suites, settings, print, save=True)
