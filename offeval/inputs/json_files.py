@@ -29,6 +29,11 @@ def json_file_rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
     if is_alone and not lists and (table := _table(members, named)):
         yield from (Row.of(number, cells) for number, cells in enumerate(table, 1))
         return
+    if is_alone and len(columns := _answer_columns(members, named)) > 1:  # as one case, its many rows could pass
+        raise InputError(
+            f"{path}: `{columns[0]}` and `{columns[1]}` look like columns, but its members do not all have the same "
+            "rows. Save it as a list of objects, one for each case."
+        )
     with open_text(path) as file:
         scanner = JsonScanner(path, file)
         if is_alone and lists:
@@ -76,13 +81,22 @@ def _survey(scanner: JsonScanner, named: Mapping[str, str]) -> tuple[dict[str, A
                 scanner.skip()
                 continue
             items.append(scanner.value())
-            if len(items) == 1 and _is_row(items[0], named) and not holds_answers(key, named):
+            if _is_row(items[-1], named) and not holds_answers(key, named):
                 lists.append(key)
     return members, [] if _is_row(members, named) else lists
 
 
 def _is_row(value: Any, named: Mapping[str, str]) -> bool:
     return isinstance(value, dict) and any(holds_answers(name, named) for name in value)
+
+
+def _answer_columns(members: dict[str, Any], named: Mapping[str, str]) -> list[str]:
+    """The references and responses that are lists, or are by row number as pandas writes them."""
+
+    def is_column(value: Any) -> bool:
+        return isinstance(value, list) or (isinstance(value, dict) and bool(value) and all(map(str.isdigit, value)))
+
+    return [name for name, value in members.items() if holds_answers(name, named) and is_column(value)]
 
 
 def _table(members: dict[str, Any], named: Mapping[str, str]) -> Iterable[Mapping[str, Any]] | None:
