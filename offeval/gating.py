@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from offeval import scoring
 from offeval.analysis.gate import require_same_models, selected
 from offeval.cases import Suite
-from offeval.expectations import Leaf, Similarity, Voted
+from offeval.errors import SetupError
+from offeval.expectations import Adherence, Leaf, Similarity, Voted
 from offeval.settings import Settings
 from offeval.store.baselines import find_baseline, read_baseline
 from offeval.store.scorecards import Scorecard, Scorer
@@ -16,16 +17,27 @@ from offeval.toolkit.toolkit import Toolkit
 
 def load_baseline(name: str | None, suites: Sequence[Suite], settings: Settings) -> Scorecard:
     baseline = selected(read_baseline(find_baseline(name)), settings)
-    require_same_models(baseline, _planned_scorers(suites, settings), whole=not settings.tags)
+    toolkit = scoring.Scorer(suites, settings, lambda _: None).toolkit  # the run itself gives the notices
+    leaves = [leaf for suite in suites for case in suite.examples for leaf in case.leaves]
+    with contextlib.closing(toolkit):
+        _require_contradiction_check(baseline, leaves, toolkit)
+        require_same_models(baseline, _planned_scorers(leaves, toolkit), whole=not settings.tags)
     return baseline
 
 
-def _planned_scorers(suites: Sequence[Suite], settings: Settings) -> list[Scorer]:
+def _require_contradiction_check(baseline: Scorecard, leaves: Sequence[Leaf], toolkit: Toolkit) -> None:
+    """Adherence goes on without it, and would then pass wrong answers that the baseline's run would have failed."""
+    if all(scorer.role != "contradiction" for scorer in baseline.scorers):
+        return
+    judges = (toolkit.judge(leaf.judge) for leaf in leaves if isinstance(leaf, Adherence))
+    if not (toolkit.entailment() and toolkit.aligner()) and any(judge and not judge.is_chat for judge in judges):
+        lacking = toolkit.missing("embedder" if toolkit.entailment() else "contradiction")
+        raise SetupError(f"{baseline.path}: was scored with the contradiction check, which this run lacks. {lacking}")
+
+
+def _planned_scorers(leaves: Sequence[Leaf], toolkit: Toolkit) -> list[Scorer]:
     """Chosen as the run will choose them. None is loaded."""
-    toolkit = scoring.Scorer(suites, settings, lambda _: None).toolkit  # the run itself gives the notices
-    leaves = (leaf for suite in suites for case in suite.examples for leaf in case.leaves)
-    with contextlib.closing(toolkit):
-        uses = {model.use for leaf in leaves for model in _models(leaf, toolkit) if model}
+    uses = {model.use for leaf in leaves for model in _models(leaf, toolkit) if model}
     return sorted((Scorer(use.role, use.name, use.sha256) for use in uses), key=str)
 
 

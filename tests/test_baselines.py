@@ -145,3 +145,16 @@ def test_neither_a_run_nor_a_gate_waits_for_scipy(gated):
         run = gated("run", "suite.yaml", *flags, PYTHONPROFILEIMPORTTIME="1")
         assert run.code == 1 and "offeval.pipeline" in run.err and "scipy" not in run.err
         assert "Failures by kind" in run.out
+
+
+@pytest.mark.parametrize(
+    ("helper", "flags"), [("nli-deberta-v3-base", ()), ("all-MiniLM-L6-v2", ("--tags", "smoke"))], ids=["all", "tags"]
+)
+def test_a_judge_that_has_lost_its_contradiction_check_is_refused(offeval, helper, flags):
+    models = [{"role": "judge", "name": "flan-t5-base"}, {"role": "contradiction", "name": "nli-deberta-v3-base"}]
+    header = {"offeval_baseline": 1, "run": "r", "cases": 1, "models": models, "measures": {}}
+    offeval.write(FILE, [header, {"suite": "suite", "id": "a", "status": "pass", "score": 1, "tags": ["smoke"]}])
+    cases = cases_of({"a": "pass"}, tags=["smoke"], expected={"type": "adherence", "value": "open daily"})
+    run = offeval.with_only("flan-t5-base", helper).run_cases(cases, "--baseline", *flags)
+    assert run.code == 2 and "the contradiction check, which this run lacks" in run.err
+    assert not (offeval.folder / ".offeval").exists()
