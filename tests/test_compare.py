@@ -8,6 +8,7 @@ from verdicts import cases_of, passing
 
 from offeval.analysis.pairing import pair_up
 from offeval.analysis.statistics import pass_rate_change, score_change, wilson_interval
+from offeval.results import CaseResult, CheckResult, Vote
 from offeval.store.scorecards import Verdict
 
 COSINE = ("--metric", "similarity", "--mode", "embedding")
@@ -135,3 +136,25 @@ def test_every_case_is_in_exactly_one_pair(before, after):
     for side, cases in enumerate((before, after)):
         assert sorted(pair[side] for pair in positions(before, after) if pair[side] is not None) == [*range(len(cases))]
     assert positions(before, before) == [(n, n) for n in range(len(before))]
+
+
+def test_result_files_show_that_only_one_was_fast(offeval):
+    def results(name, **evidence):
+        check = CheckResult("adherence", "pass", 1.0, "Yes.", model="judge", **evidence)
+        return offeval.write(name, [CaseResult("a", "suite", None, "Open.", (check,)).to_dict()])
+
+    full = results("full.jsonl", votes=(Vote(True, "Yes."),))
+    fast = results("fast.jsonl", details={"settled_by": "screen"})
+    assert "adherence --fast off before, and on after" in offeval("compare", full, fast).out
+
+
+def test_a_run_is_not_compared_with_itself_unnoticed_nor_replaced_by_an_output(offeval):
+    offeval.run_cases(cases_of(passing(2)), "--label", "main")
+    itself = offeval("compare", "main")
+    assert itself.code == 0 and "are the same run" in itself.err
+    (record,) = offeval.folder.glob(".offeval/runs/*/run.json")
+    for refused in (
+        offeval("compare", "main", "-o", record),
+        offeval("report", "out.jsonl", "-o", record.with_name("results.jsonl")),
+    ):
+        assert refused.code == 2 and "is part of a saved run" in refused.err

@@ -80,9 +80,12 @@ def compare(
     from offeval.reports.changes import comparison_lines
     from offeval.reports.comparison_files import WRITERS, comparison_json, write_comparison
     from offeval.reports.outputs import check_outputs
+    from offeval.reports.progress import notice
 
     cards = _scorecard(before), _scorecard(after)
     check_outputs(output or [], [card.path for card in cards], list(WRITERS))
+    if cards[0].path.samefile(cards[1].path):
+        notice(f"`{before}` and `{after}` are the same run, so nothing can have changed.")
     comparison = compare_runs(*cards)
     for path in output or []:
         write_comparison(path, comparison)

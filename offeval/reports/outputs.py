@@ -6,7 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from offeval.errors import InputError
-from offeval.store.history import StoredRun
+from offeval.store.history import StoredRun, is_part_of_a_run
 
 # A writer is imported only when it is used: some need libraries that are slow to load.
 _WRITERS = {
@@ -28,6 +28,8 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], suffixes: Seq
             raise InputError(f"{output}: is a folder. Give the name of a file.")
         if output.exists() and any(_is_read_from(output, path) for path in inputs):
             raise InputError(f"{output}: is an input of this run, and would be replaced. Choose another name.")
+        if is_part_of_a_run(output):
+            raise InputError(f"{output}: is part of a saved run, and would be replaced. Choose another name.")
         folder = next(parent for parent in output.absolute().parents if parent.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise InputError(f"{output}: cannot be written, as {folder} is not a writable folder. Choose another.")

@@ -65,6 +65,10 @@ def saved_runs(unreadable: Callable[[str], None]) -> list[StoredRun]:
     return runs
 
 
+def is_part_of_a_run(path: Path) -> bool:
+    return path.name in (_RECORD, _RESULTS) and all(path.with_name(name).is_file() for name in (_RECORD, _RESULTS))
+
+
 def checked_label(label: str) -> str:
     if not label.strip() or label == LATEST or len(label) > MAX_LABEL or not label.isprintable():
         raise InputError(f"A label is one line of 1 to {MAX_LABEL} characters, other than `{LATEST}`. Choose another.")

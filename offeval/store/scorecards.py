@@ -76,6 +76,7 @@ def scorecard_of(run: StoredRun) -> Scorecard:
                 ("threshold", check["threshold"]),
                 ("mode", mode),
                 ("votes", len(check["votes"]) or None),
+                ("--fast", _fast(run, check)),
             ):
                 if value is not None:
                     settings[name].add(str(value))
@@ -84,8 +85,6 @@ def scorecard_of(run: StoredRun) -> Scorecard:
     for kind, settings in measures.items():
         if version := run.about.get("prompt_versions", {}).get(kind):
             settings["prompt version"].add(str(version))
-        if run.about and kind == "adherence":
-            settings["--fast"].add("on" if run.about["settings"].get("fast") else "off")
     described = {kind: {name: sorted(values) for name, values in own.items()} for kind, own in sorted(measures.items())}
     return Scorecard(run.name, run.path, _scorers(run, roles), described, verdicts, run)
 
@@ -94,6 +93,17 @@ def leaf_checks(checks: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, An
     """With each `combined` check replaced by its children."""
     for check in checks:
         yield from leaf_checks(check["checks"]) if check["checks"] else [check]
+
+
+def _fast(run: StoredRun, check: Mapping[str, Any]) -> str | None:
+    """A bare result file shows it only in the checks that reached a judge."""
+    if check["type"] != "adherence":
+        return None
+    if run.about:
+        return "on" if run.about["settings"].get("fast") else "off"
+    return (
+        "on" if "settled_by" in check["details"] else "off" if check["votes"] and check["status"] != "error" else None
+    )
 
 
 def _scorers(run: StoredRun, roles: Mapping[str, str]) -> tuple[Scorer, ...]:
