@@ -157,6 +157,17 @@ def test_failures_that_are_all_alike_make_one_topic(fresh):
     assert "deposit" in topic.name
 
 
+def test_groups_that_get_the_same_name_are_one_topic(fresh, monkeypatch):
+    monkeypatch.setattr(failure_topics, "cluster", lambda vectors: np.arange(len(vectors)) % 2)
+    (topic,) = find_patterns(judged_run(desk_rows()[:1] * 14), embed=True).topics
+    assert topic.count == 14
+
+
+def test_a_file_that_names_no_model_is_not_said_to_have_only_rules():
+    unnamed = StoredRun("out.csv", Path("out.csv"), {}, lambda: iter([record(failed())] * 12))
+    assert "the file names no scoring model" in find_patterns(unnamed).no_topics
+
+
 def test_a_failure_takes_the_kind_of_the_check_that_failed_it():
     def kind(*checks, **fields):
         return FailedCase.of(0, record(*checks, **fields)).kind
@@ -169,6 +180,7 @@ def test_a_failure_takes_the_kind_of_the_check_that_failed_it():
     assert kind(failed("similarity", details={"closer_to": "b"})) == "another case's answer"
     assert kind(failed(details={"kind": "doubt"})) == "judged wrong"
     assert kind(failed(), response=" ") == "empty response"
+    assert kind(refusal, response=" ") == "refusal"
 
 
 @given(st.lists(st.tuples(st.sampled_from(["pass", "fail", "error"]), st.sampled_from(["exact", "regex"]), st.text())))

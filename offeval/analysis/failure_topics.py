@@ -49,7 +49,11 @@ def find_topics(sample: Sequence[FailedCase], may: Permissions) -> list[tuple[st
         members = np.flatnonzero(groups == group)
         typicality = vectors[members] @ vectors[members].mean(axis=0)
         topics.append([failures[member] for member in members[np.argsort(-typicality, kind="stable")]])
-    return list(zip(_names(topics), topics, strict=True))
+    # Groups that no word tells apart are one topic. The page finds a topic's cases by its name.
+    named: dict[str, list[FailedCase]] = {}
+    for name, topic in zip(_names(topics), topics, strict=True):
+        named.setdefault(name, []).extend(topic)
+    return list(named.items())
 
 
 def _subject(failure: FailedCase) -> str:

@@ -44,10 +44,10 @@ def _failed_leaves(record: Record) -> Iterator[Record]:
 
 def _kind(record: Record, check: Record) -> str:
     details = check["details"]
-    if not (record["response"] or "").strip():
-        return "empty response"
     if details.get("kind") not in (None, "doubt"):
         return str(details["kind"])
+    if not (record["response"] or "").strip():
+        return "empty response"
     if "closer_to" in details:
         return "another case's answer"
     if check["type"] == "similarity":

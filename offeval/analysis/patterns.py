@@ -98,7 +98,8 @@ class PatternFinder:
         if len(self._sample) < TOPICS_FROM:
             return f"there are fewer than {TOPICS_FROM} failures"
         if not self._used_a_model:
-            return "the run has only rule checks, so no model is loaded for it"
+            why = "the run has only rule checks" if self._about else "the file names no scoring model"
+            return f"{why}, so no model is loaded for it"
         from offeval.analysis.failure_topics import NoTopicsError, Permissions, find_topics
 
         read = self._about.get("settings", {}).get("cache", True) and not self._redacted

@@ -17,9 +17,7 @@ app = typer.Typer(rich_markup_mode=None)
 
 @app.command()
 def report(
-    name: Annotated[
-        str, Argument(metavar="[RUN]", help="An id or its start, a label, or a .jsonl result file.")
-    ] = "latest",
+    name: Annotated[str, Argument(metavar="[RUN]", help="An id or its start, a label, or a result file.")] = "latest",
     output: Annotated[
         list[Path] | None,
         Option(
