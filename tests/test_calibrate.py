@@ -186,3 +186,11 @@ def test_redacted_disagreements_stay_text(offeval):
     assert "Write to [REDACTED]" in finished.out
     assert "\x1b" not in finished.out
     assert "reyes" not in finished.out + json.dumps(found) + offeval.everything_written()
+
+
+def test_the_advice_does_not_call_an_error_a_pass(offeval):
+    data = rows()
+    data[1]["response"] = None
+    _, found = calibrated(offeval, data, *COSINE)
+    assert "it passes or cannot score 9.1%" in found["verdict"]
+    assert "One is labelled.jsonl:2: has no response" in found["notes"][-1]

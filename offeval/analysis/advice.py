@@ -25,10 +25,11 @@ def advise(calibration: Calibration) -> Calibration:
     if refusal:
         return replace(calibration, verdict=refusal, too_few=too_few, notes=(*notes, *_rough(calibration)))
     held_out = best.held_out
+    or_errs = " or cannot score" * bool(held_out.counts.errors)
     verdict = (
         f"Use {best.name} at threshold {best.threshold:g}. On held-out rows its balanced accuracy is "
-        f"{decimal(held_out.balanced_accuracy)}: it passes {percent(held_out.false_pass)} of the wrong answers, and "
-        f"fails {percent(held_out.false_fail)} of the right ones."
+        f"{decimal(held_out.balanced_accuracy)}: it passes{or_errs} {percent(held_out.false_pass)} of the wrong "
+        f"answers, and fails{or_errs} {percent(held_out.false_fail)} of the right ones."
     )
     notes = [*_rough(calibration), *_about_limit(calibration, best), *_about_choice(calibration, best), *notes]
     return replace(calibration, recommended=best, verdict=verdict, too_few=too_few, notes=tuple(notes))
@@ -130,6 +131,7 @@ def _about_choice(calibration: Calibration, best: Measure) -> Iterator[str]:
 def _about_errors(calibration: Calibration) -> Iterator[str]:
     for measure in calibration.measures:
         if errors := measure.chosen.agreement.counts.errors:
-            first = next((f" One is {d.place}: {d.reason}" for d in measure.disagreements if d.status == "error"), "")
+            unscored = (each for each in measure.disagreements if each.status == "error")
+            first = next((f" One is {d.place}: " + d.reason.removeprefix(f"{d.place}: ") for d in unscored), "")
             total = calibration.right + calibration.wrong
             yield f"By {measure.name}, {errors:,} of {total:,} cases are errors, which count as disagreements.{first}"
