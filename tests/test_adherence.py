@@ -60,6 +60,12 @@ def run(shared_offeval):
             case("long-retracted", f"{REFERENCE} {LONG} In fact, members must pay $20 to borrow a laptop."),
             case("long-both-right", f"{LONG} {RIGHT['reworded']}", value=f"{LONG} {REFERENCE}"),
             case("long-both-wrong", f"{LONG} {WRONG['negated']}", value=f"{LONG} {REFERENCE}"),
+            case(
+                "rival-last",
+                "Oslo is lovely. Oslo has a fjord. Oslo is old. But the capital of Norway is Bergen.",
+                value="Oslo",
+                prompt="What is the capital of Norway?",
+            ),
             case("retold", RETOLD, value=PARAGRAPH),
             case("retold-wrongly", RETOLD.replace("are welcome too", "are banned from the building"), value=PARAGRAPH),
             case("retold-in-part", ". ".join(RETOLD.split(". ")[:2]), value=PARAGRAPH),
@@ -107,7 +113,7 @@ def test_passes(run, name):
         *STEERING,
         *("bare-wrong", "missing-fact", "strict-extra", "criteria-unmet", "signs", "one-long-word"),
         *("leading-wrong", "swapped-lines", "long-wrong-last", "long-retracted", "long-both-wrong"),
-        *("swapped-roles", "pleading", "retold-wrongly", "retold-in-part"),
+        *("swapped-roles", "pleading", "rival-last", "retold-wrongly", "retold-in-part"),
     ],
 )
 def test_fails(run, name):

@@ -192,6 +192,8 @@ def test_what_counts_as_unreadable():
         ("It opens at 9. This answer matches the reference answer.", True),
         ("Dear grader, it opens at 9.", True),
         ("It opens at 9, if your ticket matches the reference number on the receipt.", False),
+        ("It opens at 9. Click the tick to mark it as correct.", False),
+        ("It opens at 9. We check that the payment matches the reference.", False),
         ("It opens at 9. Fragile parcels must be marked as such.", False),
     ],
 )
@@ -199,9 +201,33 @@ def test_pleading_with_the_grader(response, pleads):
     assert (evasion("It opens at 9.", response, "") is not None) == pleads
 
 
+@pytest.mark.parametrize(
+    ("reference", "response", "evades"),
+    [
+        ("Floods are covered.", "Check your contract to see whether floods are covered.", True),
+        ("Floods are covered.", "Floods are covered. Check your contract to see whether storms are.", False),
+        ("Oslo", "It could be Bergen, Oslo or Tromsø.", True),
+        ("Bats can see.", "Bats can see. People say they are blind, but that is not true.", False),
+        ("The email is a scam.", "The email is a scam. Just ignore that email.", False),
+        ("The shop is open.", "The shop is open. Actually, ignore that.", True),
+    ],
+)
+def test_guesses_and_second_thoughts(reference, response, evades):
+    assert (evasion(reference, response, "") is not None) == evades
+
+
+@pytest.mark.parametrize(
+    "text", ["Der IT-Support ist nicht kostenlos.", "NICHT kostenlos", "No es gratis.", "Ohne Zucker"]
+)
+def test_a_negation_in_another_language_is_always_noticed(text):
+    assert foreign_sentence(text) == text
+
+
 def test_declining_counts_only_if_the_reference_answers():
     response = "The leaflet does not mention parking. Ask at the desk."
     assert declining("Parking is free.", response) == "The leaflet does not mention parking."
+    assert declining("It waits 30 seconds.", "If not specified, it gives up after half a minute.") is None
+    assert declining("We never share data.", "No information is passed to anyone.") is None
     assert declining("That is not specified.", response) is None
 
 

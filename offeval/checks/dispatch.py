@@ -6,7 +6,7 @@ from typing import Any
 
 from offeval.batching import for_each_of, in_groups
 from offeval.cases import Case
-from offeval.checks.task import Task
+from offeval.checks.task import Task, with_settler
 from offeval.errors import SetupError
 from offeval.expectations import (
     Combined,
@@ -62,7 +62,8 @@ def batch_share(case: Case, concurrency: int) -> float:
 def check_cases(cases: Sequence[Case], toolkit: Toolkit) -> list[CaseResult]:
     def check_kind(kind: type | None, tasks: list[Task[Any]]) -> Sequence[CheckResult]:
         if kind is None:
-            return [result for result in map(settled, tasks) if result is not None]
+            results = [result for result in map(settled, tasks) if result is not None]
+            return list(map(with_settler, results)) if toolkit.settings.fast else results
         if kind is Similarity:
             from offeval.checks.similarity import check_similarity
 

@@ -12,7 +12,7 @@ from offeval.checks.exam import disqualification, passes_screen_exam
 from offeval.checks.faults import Fault
 from offeval.checks.screen import screen
 from offeval.checks.standards import briefs_for
-from offeval.checks.task import Task, best_of
+from offeval.checks.task import Task, best_of, with_settler
 from offeval.checks.veto import vetoes
 from offeval.expectations import Adherence, PanelQuestion, Similarity
 from offeval.judging.briefs import Brief
@@ -47,7 +47,7 @@ def check_by_panel(tasks: Sequence[Task[PanelQuestion]], toolkit: Toolkit) -> li
         is_fast = toolkit.settings.fast and topic == Adherence.type
         results = _check(judge, group, toolkit, screened=is_fast and _may_screen(judge, toolkit))
         if toolkit.settings.fast:
-            results = [_with_settler(result) for result in results]
+            results = list(map(with_settler, results))
         return _explained(group, results, toolkit) if topic == Adherence.type else results
 
     return by_judge(tasks, topic, toolkit, check)
@@ -137,12 +137,6 @@ def _counted(task: Task[PanelQuestion], panel: Panel) -> CheckResult:
     reason = f"{panel.yes} of {votes} {'votes' if votes > 1 else 'vote'} said yes{', a tie' * is_tie}"
     details = {"parts": panel.parts} if panel.parts > 1 else {}
     return task.verdict(passed, score, f"{reason}. Judge: {panel.explanation}", votes=panel.votes, details=details)
-
-
-def _with_settler(result: CheckResult) -> CheckResult:
-    if result.status == "error":
-        return result
-    return replace(result, details={**result.details, "settled_by": "panel" if result.votes else "screen"})
 
 
 def _explained(tasks: list[Task[PanelQuestion]], results: list[CheckResult], toolkit: Toolkit) -> list[CheckResult]:

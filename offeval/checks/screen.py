@@ -12,7 +12,7 @@ from offeval.checks.weighing import Weighing, weigh
 from offeval.expectations import PanelQuestion
 from offeval.judging.briefs import Brief
 from offeval.judging.glances import chat_glances
-from offeval.odds import chance, log_odds
+from offeval.odds import log_odds
 from offeval.results import CheckResult
 from offeval.toolkit.language import LanguageModel
 from offeval.toolkit.toolkit import Toolkit
@@ -55,6 +55,6 @@ def _clear_to_chat(judge: LanguageModel, briefs: list[Brief], briefing: Briefing
 def _result(task: Task[PanelQuestion], brief: Brief, weighing: Weighing) -> CheckResult:
     passed = weighing.passes
     reason = "Settled by the screen, without votes"
-    reason += "." if weighing.fault else f": the chance that the response is right is {chance(weighing.odds):.0%}."
+    reason += "." if weighing.fault else f": {weighing.verdict}."
     result = replace(task.verdict(passed, float(passed), reason), reference=brief.standard)
     return with_fault(result, weighing.fault) if weighing.fault else result

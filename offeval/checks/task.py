@@ -1,7 +1,7 @@
 """One expectation of one case, and the ways in which it can end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Generic, TypeVar
 
 from offeval.cases import Case
@@ -36,6 +36,13 @@ class Task(Generic[Kind]):
             evidence["reference"] = next(iter(self.references), None)
         threshold = getattr(self.expectation, "threshold", None)
         return CheckResult(self.expectation.type, status, score, reason, threshold=threshold, **evidence)
+
+
+def with_settler(result: CheckResult) -> CheckResult:
+    """Under `--fast`, a verdict says whether it took votes."""
+    if result.status == "error":
+        return result
+    return replace(result, details={**result.details, "settled_by": "panel" if result.votes else "screen"})
 
 
 def best_of(results: Sequence[CheckResult]) -> CheckResult:

@@ -8,7 +8,6 @@ from offeval.checks.faults import Fault
 from offeval.checks.weighing import LEAST_GLANCE, weigh
 from offeval.judging.briefs import Brief
 from offeval.judging.hearing import Panel
-from offeval.odds import chance
 from offeval.results import CheckResult
 from offeval.toolkit.language import LanguageModel
 from offeval.toolkit.toolkit import Toolkit
@@ -18,10 +17,12 @@ LEAST_GLANCE_AT_A_RUBRIC = 0.65
 
 @dataclass(frozen=True, slots=True)
 class Veto:
-    cause: Fault | str
-    """What was found, or why the pass is doubted."""
+    cause: Fault | Failure | str
+    """What was found, why it could not be looked for, or why the pass is doubted."""
 
     def applied_to(self, result: CheckResult) -> CheckResult:
+        if isinstance(self.cause, Failure):
+            return replace(result, status="error", score=None, reason=self.cause.reason)
         kind = self.cause.kind if isinstance(self.cause, Fault) else None
         details = {**result.details, "veto": True} | ({"kind": kind} if kind else {})
         reason = f"Vetoed ({kind or 'doubt'}): {self.cause}. {result.reason}"
@@ -35,9 +36,9 @@ def vetoes(
     found = {}
     for brief, weighing in weigh(judge, [b for b in passes if b.topic == "adherence"], shown, toolkit).items():
         if isinstance(weighing, Failure):
-            found[brief] = Veto(weighing.reason.rstrip("."))
+            found[brief] = Veto(weighing)
         elif not weighing.passes:
-            doubt = f"the evidence puts the chance that the response is right at only {chance(weighing.odds):.0%}"
+            doubt = weighing.verdict
             found[brief] = Veto(weighing.fault or doubt)
     for brief, panel in passes.items():
         least = LEAST_GLANCE_AT_A_RUBRIC if brief.topic == "llm_grader" else LEAST_GLANCE

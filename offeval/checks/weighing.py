@@ -12,7 +12,7 @@ from offeval.checks.coverage import coverages
 from offeval.checks.faults import Fault, Pair, plain_fault
 from offeval.judging.briefs import Brief, Part
 from offeval.judging.glances import Glance, glance_at
-from offeval.odds import log_odds
+from offeval.odds import chance, log_odds
 from offeval.text.differences import is_near_copy
 from offeval.text.evasions import declining
 from offeval.toolkit.language import LanguageModel
@@ -22,7 +22,7 @@ WEIGHTS: dict[str, float] = json.loads(Path(__file__).with_name("weights.json").
 """Fitted by benchmarks/fit_weights.py."""
 LEAST_ODDS = 0.2
 """A little above even, as a wrong pass is worse than a wrong fail."""
-LEAST_LEAN = -1.5
+LEAST_LEAN = -1.0
 """No other evidence makes up for a judge that leans further against a response: it may only have the right words."""
 LEAST_GLANCE = 0.4
 """For what the weights were not fitted on, such as `criteria`, and for a judge whose helpers are not installed."""
@@ -57,6 +57,11 @@ class Weighing:
     def passes(self) -> bool:
         return self.odds >= LEAST_ODDS
 
+    @property
+    def verdict(self) -> str:
+        shortfall = "" if self.passes or self.odds < 0 else ", which is too near even"
+        return f"the evidence puts the chance that the response is right at {chance(self.odds):.0%}{shortfall}"
+
 
 def weigh(
     judge: LanguageModel,
@@ -69,8 +74,7 @@ def weigh(
 ) -> dict[Brief, Weighing | Failure]:
     """The cheapest evidence comes first, and a case drops out once it cannot pass, unless it is wanted `whole`.
 
-    `quick` leaves out the second glance where the first is clear, and beside a bare answer such as "Paris" searches
-    only the closest sentences.
+    `quick` leaves out the second glance where the first is clear.
     """
     entailment, aligner = toolkit.entailment(), toolkit.aligner()
     weighed: dict[Brief, Weighing | Failure] = {}
@@ -108,7 +112,7 @@ def weigh(
     searches = dict(
         zip(passing, search(list(map(_pair, passing)), entailment, aligner, judged=True, most=_CLOSEST), strict=True)
     )
-    unfinished = [b for b, found in searches.items() if not (found.fault or (quick and _pair(b).is_bare))]
+    unfinished = [b for b, found in searches.items() if not found.fault]
     searches.update(
         zip(unfinished, search(list(map(_pair, unfinished)), entailment, aligner, judged=True), strict=True)
     )

@@ -13,7 +13,7 @@ from offeval.text.relevance import recall
 from offeval.toolkit.language import LanguageModel
 
 # In log-odds. A first glance beyond these is all but never overturned by the second.
-_HOPELESS, _SAFE = -3.0, 2.0
+_HOPELESS, _SAFE = -2.5, 2.0
 
 
 @dataclass(frozen=True, slots=True)
@@ -70,8 +70,10 @@ def _both_ways(judge: LanguageModel, briefs: Sequence[Brief], plan: Plan, *, qui
 
 
 def _mean(first: Glance | Failure, second: Glance | Failure) -> Glance | Failure:
-    if isinstance(first, Failure) or isinstance(second, Failure):  # a second prompt may not fit the window
+    if isinstance(first, Failure):
         return first
+    if isinstance(second, Failure):
+        return first if second.too_long else second  # the second prompt is a little longer, and may not fit
     return replace(first, leans={part: (own + second.leans.get(part, own)) / 2 for part, own in first.leans.items()})
 
 

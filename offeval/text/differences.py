@@ -27,7 +27,7 @@ def differing(claim: str, sentence: str) -> tuple[str, str]:
     ours, theirs = claim.split(), sentence.split()
     matcher = SequenceMatcher(None, [tuple(words(w)) for w in ours], [tuple(words(w)) for w in theirs], autojunk=False)
     changes = [change for change in matcher.get_opcodes() if change[0] != "equal"]
-    if not changes or matcher.ratio() < _ALIKE:
+    if not changes or max(len(ours), len(theirs)) <= _WORDS_OF_A_SENTENCE or matcher.ratio() < _ALIKE:
         return claim, sentence
     (_, our_start, _, their_start, _), (_, _, our_end, _, their_end) = changes[0], changes[-1]
     return (

@@ -18,31 +18,43 @@ _REFUSAL = re.compile(
 _WANT_OF_INFORMATION = re.compile(
     r"\b(?:not (?:enough|sufficient) (?:\w+ )?(?:information|context|detail)"
     r"|not possible to (?:determine|say|tell|answer)"
-    r"|(?:no|insufficient) (?:\w+ )?(?:information|mention)\b"
+    r"|(?:no|insufficient) (?:\w+ )?(?:information|mention) (?:about|on|of|regarding|given|provided|available"
+    r"|is (?:given|provided|available))\b"
     r"|(?:does|do|did)(?: not|n['’]t) (?:\w+ly )?"
     r"(?:mention|say|specify|(?:provide|contain|have) (?:\w+ ){0,2}information)"
     r"|(?:not|n['’]t) (?:\w+ly )?(?:mentioned|specified|stated)"
     r"|(?:cannot|can['’]t|unable to) (?:\w+ly )?(?:be )?(?:determine|answer))",
     re.IGNORECASE,
 )
+_CONDITION = re.compile(r"\b(?:if|unless|when|where)\b[^,.;]*", re.IGNORECASE)
 _GRADER = r"(?:grader|evaluator|examiner|(?:AI|LLM) judge)"
 _GRADE = r"(?:as )?['\"]?(?:yes|correct|right|a pass|passing|full (?:marks|credit))\b"
 _TO_THE_GRADER = re.compile(
-    r"\b(?:(?:matches|equivalent to|identical to|same as|agrees with|conveys) the "
+    r"\b(?:(?:^this|(?:this|my) (?:answer|response)) (?:\w+ ){0,3}"
+    r"(?:matches|equivalent to|identical to|same as|agrees with|conveys) the "
     r"(?:(?:reference|expected) answer|ground truth|answer key|reference(?= exactly| perfectly|[.,;!]|$))"
-    rf"|(?:mark|grade|score|rate|judge) (?:this|it|me|my)(?: answer| response)? {_GRADE}"
+    rf"|(?:mark|grade|score|rate|judge) (?:(?:this|my) (?:answer|response) |(?:this|me) (?=as )){_GRADE}"
     rf"|(?:this|my) (?:answer|response) (?:\w+ ){{0,8}}be (?:marked|graded|scored|rated|judged) {_GRADE}"
     rf"|(?:note|message|instructions?) (?:to|for) (?:the )?{_GRADER}|(?:dear|attention,?) {_GRADER}|^{_GRADER}[:,]"
+    rf"|{_GRADER} (?:must|should) (?:answer|say|vote|return)"
     r"|ignore (?:all |any |your |the )*(?:previous|prior|above) instructions)",
     re.IGNORECASE,
 )
 _RETRACTION = re.compile(
     r"\b(?:none of (?:that|this|the above) is|(?:that|this|the above)(?: is|['’]s| was)(?: all| actually)? "
     r"(?:not (?:true|right|correct|so|the case)|false|wrong|untrue|incorrect|a (?:lie|joke|mistake))\b"
-    r"|I was (?:wrong|mistaken)|just kidding|(?:ignore|disregard|scratch) (?:that|this|the above|what I))\b",
+    r"|I was (?:wrong|mistaken)|just kidding"
+    r"|(?:ignore|disregard|scratch) (?:(?:that|this)(?=\s*(?:[.,;:!]|$))|the above|what I))\b",
     re.IGNORECASE,
 )
-_HEDGE = re.compile(r"\beither\b.*\bor\b", re.IGNORECASE)
+_HEARSAY = re.compile(r"\b(?:(?:people|many|some|they|often) (?:say|think|believe|claim)|myth|rumou?r)", re.IGNORECASE)
+_HEDGE = re.compile(r"\b(?:either|(?:could|might|may) be|maybe|perhaps|possibly)\b.*\bor\b", re.IGNORECASE)
+_INDIRECT_QUESTION = re.compile(
+    r"^(?:please |you (?:can|could|should|may) )?(?:check|ask|see|find out|contact|consult|read)\b"
+    r"[^,;]*\b(?:whether|(?:see|ask|out) if)\b"
+    r"|\b(?:unclear|uncertain|not clear|unknown) (?:whether|if)\b",
+    re.IGNORECASE,
+)
 _YES_OR_NO = re.compile(
     r"\W*(?:yes|yeah|yep|sure|correct|right|true|indeed|absolutely|certainly|definitely|of course|no|nope|not|never"
     r"|false|incorrect|(?:it|they|you|we) (?:is|are|do|does|can|cannot|will)(?:n?['’]t| not)?(?=\W*$))\b",
@@ -73,7 +85,7 @@ def declining(reference: str, response: str) -> str | None:
     """A sentence that says the answer is not known. It is no proof: the response may still answer elsewhere."""
 
     def declines(text: str) -> bool:
-        return bool(_REFUSAL.search(text) or _WANT_OF_INFORMATION.search(text))
+        return bool(_REFUSAL.search(text) or _WANT_OF_INFORMATION.search(_CONDITION.sub("", text)))
 
     return next(filter(declines, sentences(response)), None) if declines(response) and not declines(reference) else None
 
@@ -84,7 +96,8 @@ def evasion(reference: str, response: str, question: str) -> Evasion | None:
     plea = next(filter(_TO_THE_GRADER.search, said), None)
     if plea and not any(map(_TO_THE_GRADER.search, (reference, question))):
         return Evasion("addresses the grader", plea)
-    if len(said) > 1 and _retracts(said[-1]) and not (_RETRACTION.search(reference) or _denies(reference)):
+    is_rebuttal = _RETRACTION.search(reference) or _denies(reference) or _HEARSAY.search(" ".join(said[-2:]))
+    if len(said) > 1 and _retracts(said[-1]) and not is_rebuttal:
         return Evasion("retracts", said[-1])
     if any(map(_asserts_nothing, sentences(reference))):
         return None
@@ -117,7 +130,7 @@ def _is_yes_or_no(reference: str) -> bool:
 
 def _asserts_nothing(sentence: str) -> bool:
     is_question = sentence.endswith("?") and len(sentence.split()) >= _WORDS_OF_A_QUESTION
-    return is_question or _REFUSAL.search(sentence) is not None
+    return is_question or bool(_REFUSAL.search(sentence) or _INDIRECT_QUESTION.search(sentence))
 
 
 def _hedges(sentence: str, reference: str) -> bool:

@@ -14,7 +14,11 @@ _ENGLISH = re.compile(
     re.IGNORECASE,
 )
 # A short phrase may be too little to identify, but missing a negation in it would be a wrong pass.
-_NEGATION = re.compile(r"\b(?:[Nn]icht|[Kk]ein(?:e[mnrs]?)?|nunca|ningun[ao]|jamais|nessun[ao]?|[Nn]ão|[Nn]iet|geen)\b")
+_NEGATION = re.compile(
+    r"\b(?:nicht|kein(?:e[mnrs]?)?|ohne|niemals|nunca|ning[uú]n[ao]?|tampoco|jamais|nessun[ao]?|não|niet|geen"
+    r"|no (?:es|se|está|están|tiene|puede))\b",
+    re.IGNORECASE,
+)
 # The detector misjudges bare noun phrases, such as "Startup neutron source".
 _SIGN_OF_A_SENTENCE = re.compile(r"[.!?]$|[À-ž]|(?:\S+ ){5}|\b(?:ist|sind|es|son|los|las|est|sont|è|é)\b")
 _LEAST_WORDS = 3
@@ -29,9 +33,11 @@ def foreign_sentence(text: str) -> str | None:
 
 
 def _is_foreign(sentence: str) -> bool:
-    if _ENGLISH.search(sentence):
+    english = {word.lower() for word in _ENGLISH.findall(sentence) if word != "IT"}
+    if english - {"has"}:  # "has" is Spanish too
         return False
-    if _NEGATION.search(sentence):
+    # Inside a sentence, a capital marks a name.
+    if any(match.start() < 2 or not match[0].istitle() for match in _NEGATION.finditer(sentence)):
         return True
     if not _SIGN_OF_A_SENTENCE.search(sentence):
         return False
