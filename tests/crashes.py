@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import subprocess
 import sys
 import time
@@ -16,7 +17,11 @@ SIMILARITY = ("--metric", "similarity", "--mode", "embedding")
 def started(offeval, *arguments, **env):
     command = [sys.executable, "-m", "offeval", "run", *arguments]
     pipe, env = subprocess.PIPE, os.environ | offeval.env | env
-    with subprocess.Popen(command, cwd=offeval.folder, env=env, stdout=pipe, stderr=pipe, text=True) as process:
+    # A test run that was started in the background ignores Ctrl-C, and its children would too.
+    previous = signal.signal(signal.SIGINT, signal.default_int_handler)
+    process = subprocess.Popen(command, cwd=offeval.folder, env=env, stdout=pipe, stderr=pipe, text=True)
+    signal.signal(signal.SIGINT, previous)
+    with process:
         try:
             yield process
         finally:

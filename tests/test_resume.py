@@ -45,7 +45,7 @@ def stop_midway(offeval, *flags, sign=signal.SIGKILL, **env):
     with started(offeval, *ARGUMENTS, *flags, STOP="30", **env) as process:
         wait_for(offeval.folder / "stopped", process)
         process.send_signal(sign)
-        _, err = process.communicate()
+        _, err = process.communicate(timeout=120)
     (offeval.folder / "stopped").unlink()
     (offeval.folder / "calls").unlink()
     return process.returncode, err

@@ -10,8 +10,9 @@ from offeval.backends.generation import Failure
 from offeval.checks.contradiction import NO_SUSPICION, search
 from offeval.checks.coverage import coverages
 from offeval.checks.faults import Fault, Pair, plain_fault
+from offeval.judging import t5_prompts
 from offeval.judging.briefs import Brief, Part
-from offeval.judging.glances import Glance, glance_at
+from offeval.judging.glances import Glance, covering, glance_at
 from offeval.odds import chance, log_odds
 from offeval.text.differences import is_near_copy
 from offeval.text.evasions import declining
@@ -82,32 +83,34 @@ def weigh(
         if fault := plain_fault(_pair(brief)):
             weighed[brief] = Weighing(-math.inf, fault)
     waiting = [brief for brief in dict.fromkeys(briefs) if brief not in weighed]
-    alone = not (entailment and aligner)
-    glances = glance_at(judge, list(map(shown, waiting)), alone=alone, quick=quick, give_up_below=LEAST_LEAN)
-
-    hopeful: dict[Brief, Glance] = {}
-    for brief, glance in zip(waiting, glances, strict=True):
-        if isinstance(glance, Failure):
-            weighed[brief] = glance
-        elif alone or glance.other_demands < LEAST_GLANCE:
-            weakest = min(glance.lean, log_odds(glance.other_demands))
-            weighed[brief] = Weighing(weakest - log_odds(LEAST_GLANCE) + LEAST_ODDS)
-        elif any(lean < _least_lean(part) for part, lean in glance.leans.items()):
-            weighed[brief] = Weighing(glance.lean)
-        else:
-            hopeful[brief] = glance
     if not (entailment and aligner):
         if waiting:
             lacking = toolkit.missing("embedder" if entailment else "contradiction")
             toolkit.notice(f"The judge's passes are not checked for contradictions. {lacking}")
-        return weighed
+        glances = glance_at(judge, dict.fromkeys(map(shown, waiting), log_odds(LEAST_GLANCE)), alone=True, quick=quick)
+        return weighed | {brief: _by_glance_alone(glances[shown(brief)]) for brief in waiting}
 
-    covered = coverages([(brief.question, glance.parts) for brief, glance in hopeful.items()], aligner)
+    parts = [covering(t5_prompts.ballots(shown(brief), judge.window, alone=False)) for brief in waiting]
+    covered = coverages([(brief.question, own) for brief, own in zip(waiting, parts, strict=True)], aligner)
     evidence = {
-        brief: Evidence(glance.lean, coverage, float(declining(brief.standard, brief.response) is not None))
-        for (brief, glance), coverage in zip(hopeful.items(), covered, strict=True)
+        brief: Evidence(0, coverage, float(declining(brief.standard, brief.response) is not None))
+        for brief, coverage in zip(waiting, covered, strict=True)
     }
-    weighed |= {brief: Weighing(each.odds, None, each) for brief, each in evidence.items()}
+    bars: dict[Brief, float] = {}
+    for brief, each in evidence.items():
+        bar = LEAST_LEAN if whole else max(LEAST_LEAN, (LEAST_ODDS - each.odds) / WEIGHTS["lean"])
+        bars[shown(brief)] = min(bar, bars.get(shown(brief), bar))  # two briefs may be shown alike
+    glances = glance_at(judge, bars, alone=False, quick=quick)
+    for brief in waiting:
+        glance, before = glances[shown(brief)], evidence.pop(brief)
+        if isinstance(glance, Failure) or glance.other_demands < LEAST_GLANCE:
+            weighed[brief] = _by_glance_alone(glance)
+        elif any(lean < _least_lean(part) for part, lean in glance.leans.items()):
+            weighed[brief] = Weighing(glance.lean)
+        else:
+            evidence[brief] = replace(before, lean=glance.lean)
+            weighed[brief] = Weighing(evidence[brief].odds, None, evidence[brief])
+
     passing = [brief for brief, each in evidence.items() if whole or each.odds >= LEAST_ODDS]
     searches = dict(
         zip(passing, search(list(map(_pair, passing)), entailment, aligner, judged=True, most=_CLOSEST), strict=True)
@@ -120,6 +123,12 @@ def weigh(
         complete = replace(evidence[brief], suspicion=found.suspicion)
         weighed[brief] = Weighing(-math.inf, found.fault) if found.fault else Weighing(complete.odds, None, complete)
     return weighed
+
+
+def _by_glance_alone(glance: Glance | Failure) -> Weighing | Failure:
+    if isinstance(glance, Failure):
+        return glance
+    return Weighing(min(glance.lean, log_odds(glance.other_demands)) - log_odds(LEAST_GLANCE) + LEAST_ODDS)
 
 
 def _least_lean(part: Part) -> float:

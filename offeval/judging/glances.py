@@ -1,7 +1,8 @@
 """A judge's answers in one pass, without reasoning. T5's are right more often than its reasoned votes."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 from offeval.backends.generation import Failure
 from offeval.judging import chat_prompts, t5_prompts
@@ -27,31 +28,35 @@ class Glance:
     def lean(self) -> float:
         return min(self.leans.values())
 
-    @property
-    def parts(self) -> list[Part]:
-        return list(self.leans)
-
 
 def glance_at(
-    judge: LanguageModel, briefs: Sequence[Brief], *, alone: bool, quick: bool, give_up_below: float
-) -> list[Glance | Failure]:
+    judge: LanguageModel, bars: Mapping[Brief, float], *, alone: bool, quick: bool
+) -> dict[Brief, Glance | Failure]:
     """Asks T5 about each part in two ways, which err in different places. `quick` asks once where that is clear.
 
-    The part that the response repeats least goes first, and the rest are not read if it leans below `give_up_below`.
+    The parts that a response repeats least go first, and the rest are not read once one leans below its brief's bar.
     """
 
-    def every_part(brief: Brief, window: int) -> list[Ballot]:
-        return t5_prompts.ballots(brief, window, alone=alone)
+    def least_repeated(count: int | None, brief: Brief, window: int) -> list[Ballot]:
+        ballots = t5_prompts.ballots(brief, window, alone=alone)
+        parts = sorted(covering(ballots), key=lambda part: recall(part.standard, part.response))[:count]
+        return ballots if count is None else [ballot for ballot in ballots if ballot.part in parts]
 
-    def least_repeated(brief: Brief, window: int) -> list[Ballot]:
-        covering = [ballot for ballot in every_part(brief, window) if ballot.part.aspect == "covers"]
-        part = min((ballot.part for ballot in covering), key=lambda part: recall(part.standard, part.response))
-        return [ballot for ballot in covering if ballot.part == part]
+    glances: dict[Brief, Glance | Failure] = {}
+    waiting = list(bars)
+    for count in (1, 2, 4, None):  # what an earlier round asked comes from the cache
+        glances.update(
+            zip(waiting, _both_ways(judge, waiting, partial(least_repeated, count), quick=quick), strict=True)
+        )
+        waiting = [
+            brief for brief in waiting if isinstance(each := glances[brief], Glance) and each.lean >= bars[brief]
+        ]
+    return glances
 
-    glances = dict(zip(briefs, _both_ways(judge, briefs, least_repeated, quick=quick), strict=True))
-    rest = [brief for brief, first in glances.items() if isinstance(first, Glance) and first.lean >= give_up_below]
-    glances.update(zip(rest, _both_ways(judge, rest, every_part, quick=quick), strict=True))
-    return [glances[brief] for brief in briefs]
+
+def covering(ballots: Sequence[Ballot]) -> list[Part]:
+    """The parts of the reference."""
+    return list(dict.fromkeys(ballot.part for ballot in ballots if ballot.part.aspect == "covers"))
 
 
 def _both_ways(judge: LanguageModel, briefs: Sequence[Brief], plan: Plan, *, quick: bool) -> list[Glance | Failure]:
