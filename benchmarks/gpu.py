@@ -22,7 +22,6 @@ from sentence_transformers import SentenceTransformer
 import offeval
 from offeval.backends.devices import present_gpu
 from offeval.backends.encoders.half import TOLERANCE
-from offeval.backends.encoders.onnx import OnnxEncoder
 from offeval.backends.encoders.outputs import probabilities, unit_rows
 from offeval.backends.encoders.pytorch import TorchEncoder
 from offeval.settings import Settings
@@ -51,10 +50,10 @@ def agreement(model: LocalModel, device: str, texts: list[str]) -> Line:
     is_embedder = model.role == "embedder"
     items = texts if is_embedder else [(text, texts[n - n % 2]) for n, text in enumerate(texts)]
     encoder = TorchEncoder(model.path, model.role, device, half=True)
-    ours, exact = (np.array(each.run(items)) for each in (encoder, OnnxEncoder(model.export)))
+    ours, exact = (np.array(each.run(items)) for each in (encoder, TorchEncoder(model.path, model.role, "cpu")))
     ours, exact = (unit_rows(r) @ unit_rows(r).T if is_embedder else probabilities(r) for r in (ours, exact))
     error = float(np.abs(ours - exact).max())
-    precision = "half precision" if encoder.has_used_half else f"it {'; '.join(encoder.notices)}"
+    precision = "half precision" if encoder.precision == "fp16" else f"it {'; '.join(encoder.notices)}"
     measure = "cosine" if is_embedder else "probability"
     return (
         f"{model.name}: largest {measure} error, {len(items):,} inputs",

@@ -1,5 +1,10 @@
 """Our conversions and exports against the libraries that define the models."""
 
+import hashlib
+import json
+import os
+import shutil
+
 import numpy as np
 import pytest
 import torch
@@ -7,6 +12,7 @@ from examples import REFERENCE, RIGHT, WRONG, case, long_text
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
+from offeval.backends.encoders import deberta
 from offeval.backends.encoders.onnx import OnnxEncoder
 from offeval.backends.encoders.pytorch import TorchEncoder
 from offeval.backends.llama.context import Context, Entry
@@ -15,6 +21,7 @@ from offeval.cases import Message
 from offeval.errors import SetupError
 from offeval.store.catalog import find_entry
 from offeval.store.download import download
+from offeval.store.models import ModelStore
 
 TEXTS = [
     "What is the capital of Portugal?",
@@ -88,8 +95,44 @@ def test_embedding_mode_gives_the_cosine_of_sentence_transformers(offeval, insta
 
 def test_both_contradiction_paths_give_the_logits_of_sentence_transformers(installed):
     model = installed("nli-deberta-v3-base")
-    pairs = [(REFERENCE, text) for text in [TEXTS[1], TEXTS[3], RIGHT["reworded"], WRONG["negated"]]]
+    pairs = [(REFERENCE, text) for text in [TEXTS[1], TEXTS[3], long_text(300), *RIGHT.values(), *WRONG.values()]]
     expected = CrossEncoder(str(model.path)).predict(pairs)
-    for encoder in (OnnxEncoder(model.export), TorchEncoder(model.path, "contradiction", "cpu")):
-        assert np.array(encoder.run(pairs)) == pytest.approx(expected, abs=1e-3)
+    in_integers, defining = OnnxEncoder(model.export), TorchEncoder(model.path, "contradiction", "cpu")
+    assert np.array(defining.run(pairs)) == pytest.approx(expected, abs=1e-3)
+    rough = np.array(in_integers.run(pairs))
+    assert in_integers.precision == "int8"
+    assert np.abs(rough - expected).mean() < 0.1
+    assert list(rough.argmax(axis=1)) == list(expected.argmax(axis=1))
+    for encoder in (in_integers, defining):
         assert encoder.run([(long_text(600), REFERENCE)]) == [None]
+
+
+def test_a_pair_gets_the_same_logits_whatever_else_is_in_the_batch(installed):
+    encoder = OnnxEncoder(installed("nli-deberta-v3-base").export)
+    pairs = [(REFERENCE, text) for text in ["Yes.", "No.", "Never.", *TEXTS[:3], *WRONG.values()]]
+    assert np.array(encoder.run(pairs)) == pytest.approx(np.array([encoder.run([p])[0] for p in pairs]), abs=2e-3)
+
+
+def test_the_shortened_deberta_is_the_librarys_with_padding_and_far_distances(installed):
+    library = CrossEncoder(str(installed("nli-deberta-v3-base").path))
+    tokens = library.tokenizer([REFERENCE] * 2, [long_text(200), "No."], padding=True, return_tensors="pt")
+    with torch.no_grad():
+        assert torch.allclose(deberta.logits(library.model, **tokens), library.model(**tokens).logits, atol=1e-3)
+
+
+def test_pull_replaces_an_export_in_full_precision_without_downloading(installed, offeval, tmp_path):
+    name = "nli-deberta-v3-base"
+    store = tmp_path / "store"
+    old = store / name
+    shutil.copytree(installed(name).path.parent, old, copy_function=os.symlink)
+    manifest, shape = json.loads((old / "manifest.json").read_bytes()), b'{"window": 512, "padding_id": 0}'
+    manifest["files"]["onnx/shape.json"] = {"size": len(shape), "sha256": hashlib.sha256(shape).hexdigest()}
+    for file, content in {"manifest.json": json.dumps(manifest).encode(), "onnx/shape.json": shape}.items():
+        (old / file).unlink()
+        (old / file).write_bytes(content)
+    run = offeval("models", "pull", name, OFFEVAL_MODELS=str(store), HF_HUB_OFFLINE="1")
+    assert (run.code, "Downloading" in run.err) == (0, False)
+    renewed = ModelStore(store).sound(name)
+    assert (renewed.export_precision, renewed.sha256) == ("int8", installed(name).sha256)
+    assert len({path.stat().st_mode for path in renewed.export.iterdir()}) == 1
+    shutil.rmtree(store)

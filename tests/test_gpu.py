@@ -50,7 +50,7 @@ def cosines(rows):
 
 def test_half_precision_is_used_and_keeps_the_tolerance(encoder):
     difference = np.abs(cosines(encoder.run(TEXTS)) - cosines(encoder.by_library(TEXTS))).max()
-    assert encoder.has_used_half
+    assert encoder.precision == "fp16"
     assert 1e-6 < difference < TOLERANCE
 
 
@@ -71,7 +71,7 @@ def test_half_precision_that_goes_wrong_is_done_again_in_full(encoder, fault, no
     after_each_batch(encoder, lambda vectors, is_half: fault(vectors) if is_half else vectors)
     for _ in range(2):
         assert np.array(encoder.run(TEXTS)) == pytest.approx(exact, abs=1e-5)
-    assert not encoder.has_used_half
+    assert encoder.precision == "fp32"
     (said,) = encoder.notices
     assert notice in said
 

@@ -33,8 +33,11 @@ class Installer:
 
     def pull(self, entry: CatalogEntry) -> None:
         with locked_workspace(self._store, self._say) as workspace:
-            if self._store.sound(entry.name):
-                self._say(f"{entry.name} is already installed.")
+            if model := self._store.sound(entry.name):
+                if model.role == "contradiction" and model.export_precision == "fp32":  # a quicker export can be made
+                    self._install(workspace, entry.name, entry.role, files_under(model.path), entry)
+                else:
+                    self._say(f"{entry.name} is already installed.")
                 return
             self._say(f"Downloading {entry.name} ({entry.size / 1e6:,.0f} MB, {entry.licence}) from {entry.source}")
             download(entry, workspace / "download")

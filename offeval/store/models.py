@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from offeval.backends.encoders import SHAPE_FILE
 from offeval.errors import SetupError
 from offeval.store.catalog import FileRecord, Role, entry_for_gguf, find_entry
 from offeval.store.files import models_folder, sha256_of
@@ -39,6 +40,18 @@ class LocalModel:
     def english_only(self) -> bool:
         entry = entry_for_gguf(self.sha256) or find_entry(self.name)
         return entry is not None and entry.english_only
+
+    @property
+    def export_precision(self) -> str | None:
+        """As the export states it, or None if there is none that can be read."""
+        try:
+            return (
+                str(json.loads((self.export / SHAPE_FILE).read_bytes()).get("precision", "fp32"))
+                if self.export
+                else None
+            )
+        except (OSError, ValueError):
+            return None
 
     @property
     def size(self) -> int:

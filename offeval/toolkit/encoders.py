@@ -4,6 +4,7 @@ import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -27,23 +28,27 @@ _RELATION = "relation/fp32/1"
 _ONE_PART = np.float32(1).tobytes()
 
 
-def _half_key(key: bytes) -> bytes:
-    return key_of("fp16", key.hex())
+def _rough_key(precision: str, key: bytes) -> bytes:
+    return key if precision == "fp32" else key_of(precision, key.hex())
 
 
 class _LocalEncoder(Local["Encoder"]):
-    """Answers in half precision have keys of their own. Only a run that would compute such answers accepts them."""
+    """Answers in less than full precision have keys of their own. Only a run that would compute such accepts them."""
+
+    @cached_property
+    def _expected_precision(self) -> str:
+        return "fp16" if self._placement.use_gpu and expected_torch_gpu() else self.model.export_precision or "fp32"
 
     def _recall(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found = self.cache.get(keys)
-        if len(found) < len(keys) and self._placement.use_gpu and expected_torch_gpu():
-            missing = {_half_key(key): key for key in keys if key not in found}
+        if len(found) < len(keys) and self._expected_precision != "fp32":
+            missing = {_rough_key(self._expected_precision, key): key for key in keys if key not in found}
             found |= {missing[key]: answer for key, answer in self.cache.get(list(missing)).items()}
         return found
 
     def _remember(self, answers: dict[bytes, bytes]) -> None:
-        is_half = self._runtime().has_used_half
-        self.cache.put({_half_key(key): answer for key, answer in answers.items()} if is_half else answers)
+        precision = self._runtime().precision
+        self.cache.put({_rough_key(precision, key): answer for key, answer in answers.items()})
 
     def _load(self, *, use_gpu: bool) -> tuple["Encoder", str]:
         device = (use_gpu and torch_gpu()) or "cpu"

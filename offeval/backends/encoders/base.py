@@ -1,10 +1,10 @@
 """What both encoder runtimes share: a tokenizer, a window, and batches of similar length."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -14,6 +14,8 @@ Task = Literal["embedder", "contradiction"]
 Input = str | tuple[str, str]
 """A text for an embedder; a premise and a hypothesis for a contradiction model."""
 Rows = list[NDArray[np.float32] | None]
+Batch = TypeVar("Batch")
+Answer = TypeVar("Answer")
 
 # Mixed lengths, cases and scripts: a traced graph can freeze a shape, and a tokenizer can skip a step.
 PROBES = (
@@ -21,14 +23,21 @@ PROBES = (
     "  The Café opens at 7:30, closes LATE, and costs €4.\n",
     "雨が降っています。 It is raining.",
     "A long answer goes on, clause after clause, well past the length of the others. " * 5,
+    "Distant words are told apart less finely than near ones. " * 16,
 )
+
+
+class _Read(NamedTuple):
+    position: int
+    item: Input
+    encoding: Encoding
 
 
 class Encoder(ABC):
     """Gives a vector for a text, or the logits of contradiction and entailment and the rest for a pair."""
 
-    has_used_half = False
-    """Whether any answer so far was computed in half precision."""
+    precision = "fp32"
+    """The roughest in which any answer so far was computed."""
 
     def __init__(
         self, tokenizer: Tokenizer, *, window: int, padding_id: int, batch_tokens: int, read_ahead: int | None = None
@@ -62,27 +71,41 @@ class Encoder(ABC):
         """
         rows: Rows = [None] * len(items)
         for indices, encodings in self._tokenized(items):
-            lengths = [len(encoding) for encoding in encodings]
-            # Sorted by length and filled to a budget of tokens, so that little of a batch is padding.
-            waiting = sorted((i for i, length in enumerate(lengths) if length <= self.window), key=lengths.__getitem__)
-            start = 0
-            while start < len(waiting):
-                end = start + 1
-                while end < len(waiting) and (end + 1 - start) * lengths[waiting[end]] <= self.batch_tokens:
-                    end += 1
-                batch = waiting[start:end]
-                try:
-                    outputs = self._forward([items[indices[i]] for i in batch], [encodings[i] for i in batch])
-                except MemoryError:
-                    if len(batch) == 1:
-                        raise
-                    self.batch_tokens = len(batch) * lengths[batch[-1]] // 2
-                    self.notices.append("ran out of memory, and goes on with smaller batches")
-                    continue
-                for i, row in zip(batch, outputs, strict=True):
-                    rows[indices[i]] = row
-                start = end
+            fitting = [_Read(i, items[i], e) for i, e in zip(indices, encodings, strict=True) if len(e) <= self.window]
+            fitting.sort(key=lambda read: len(read.encoding))
+            for answered in self._each(self._answer, self._batches(fitting)):
+                for index, row in answered:
+                    rows[index] = row
         return rows
+
+    def _batches(self, by_length: list[_Read]) -> Iterator[list[_Read]]:
+        """Each is filled to a budget of tokens, so that little of it is padding."""
+        batch: list[_Read] = []
+        for read in by_length:
+            length = len(read.encoding)
+            # Padding moves the last bit of a sum, and rounding to integers would make that a difference in the answer.
+            needs_own = self.precision == "int8" and batch and length > len(batch[0].encoding)
+            if batch and (needs_own or (len(batch) + 1) * length > self.batch_tokens):
+                yield batch
+                batch = []
+            batch.append(read)
+        if batch:
+            yield batch
+
+    def _answer(self, batch: list[_Read]) -> list[tuple[int, NDArray[np.float32]]]:
+        try:
+            outputs = self._forward([read.item for read in batch], [read.encoding for read in batch])
+        except MemoryError:
+            if len(batch) == 1:
+                raise
+        else:
+            return [(read.position, row) for read, row in zip(batch, outputs, strict=True)]
+        self.batch_tokens = len(batch) * len(batch[-1].encoding) // 2
+        self.notices.append("ran out of memory, and goes on with smaller batches")
+        return [answer for smaller in self._batches(batch) for answer in self._answer(smaller)]
+
+    def _each(self, work: Callable[[Batch], Answer], batches: Iterable[Batch]) -> Iterable[Answer]:
+        return map(work, batches)
 
     @abstractmethod
     def _forward(self, items: list[Input], encodings: list[Encoding]) -> NDArray[np.float32]: ...

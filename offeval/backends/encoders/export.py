@@ -3,17 +3,29 @@
 import json
 import shutil
 import warnings
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 import torch
 
-from offeval.backends.encoders.base import PROBES, Task
-from offeval.backends.encoders.onnx import GRAPH_FILE, SHAPE_FILE, TOKENIZER_FILE, OnnxEncoder, session_options
+from offeval.backends.encoders import GRAPH_FILE, SHAPE_FILE, TOKENIZER_FILE, WEIGHTS_FILE, deberta
+from offeval.backends.encoders.base import PROBES, Input, Task
+from offeval.backends.encoders.onnx import OnnxEncoder, session_options
 from offeval.backends.encoders.pytorch import TorchEncoder
+from offeval.backends.encoders.quantize import quantize
 
 _RELATIVE_TOLERANCE = 1e-3
+_MEAN_INT8_LOGIT_ERROR = 0.15
+_STATEMENTS = (
+    "The ferry leaves the north pier at 6:45 and takes about two hours.",
+    "No ferry sails before noon.",
+    "Which enzyme breaks down starch? Amylase does, mostly in the mouth and the small intestine.",
+    "Starch is digested by an enzyme.",
+    "Ms Okafor, who founded the firm in 1987, still owns 40% of it!",
+    "The founder sold all her shares",
+)
 
 
 class _Graph(torch.nn.Module):
@@ -26,11 +38,12 @@ class _Graph(torch.nn.Module):
     def forward(self, *tensors: torch.Tensor) -> torch.Tensor:
         inputs = dict(zip(self._input_names, tensors, strict=True))
         output: torch.Tensor
-        if self._label_order:
-            output = self._model.model(**inputs).logits[:, self._label_order]
-        else:
+        if not self._label_order:
             output = self._model(inputs)["sentence_embedding"]
-        return output
+            return output
+        classifier = self._model.model
+        output = deberta.logits(classifier, **inputs) if deberta.is_deberta(classifier) else classifier(**inputs).logits
+        return output[:, self._label_order]
 
 
 def export_onnx(folder: Path, task: Task, target: Path) -> str | None:
@@ -48,7 +61,31 @@ def export_onnx(folder: Path, task: Task, target: Path) -> str | None:
     except Exception as error:  # exporters raise anything; the model still runs without an export
         shutil.rmtree(target)
         return str(error).partition("\n")[0] or type(error).__name__
+    # Integers would move an embedder's cosines beyond the tolerance. DeBERTa's verdicts are measured to bear them.
+    if task == "contradiction" and deberta.is_deberta(encoder.model.model):
+        _use_integers(target)
     return None
+
+
+def _use_integers(export: Path) -> None:
+    """Replaces the export with one in 8-bit integers, if that answers alike on pairs that it was not tuned to."""
+    exact = OnnxEncoder(export)
+    pairs: list[Input] = list(permutations(_STATEMENTS, 2))
+    tuning, checking = pairs[::3], pairs[1::3]
+    rough = export.with_name(f"{export.name}-int8")
+    rough.mkdir()
+    shutil.copy(export / TOKENIZER_FILE, rough)
+    shape = json.loads((export / SHAPE_FILE).read_bytes()) | {"precision": "int8"}
+    (rough / SHAPE_FILE).write_text(json.dumps(shape), encoding="utf-8")
+    examples = (exact.feed([encoding]) for encoding in exact.tokenizer.encode_batch(tuning))
+    quantize(export / GRAPH_FILE, rough / GRAPH_FILE, examples)
+    error = np.abs(np.array(OnnxEncoder(rough).run(checking)) - np.array(exact.run(checking))).mean()
+    del exact  # its weights are mapped from the files
+    if error <= _MEAN_INT8_LOGIT_ERROR:
+        shutil.rmtree(export)
+        rough.rename(export)
+    else:
+        shutil.rmtree(rough)
 
 
 def _write(encoder: TorchEncoder, target: Path) -> None:
@@ -73,7 +110,7 @@ def _write(encoder: TorchEncoder, target: Path) -> None:
     options = session_options()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_ENABLE_EXTENDED
     options.optimized_model_filepath = str(target / GRAPH_FILE)
-    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", "weights.bin")
+    options.add_session_config_entry("session.optimized_model_external_initializers_file_name", WEIGHTS_FILE)
     onnxruntime.InferenceSession(traced / GRAPH_FILE, options, ["CPUExecutionProvider"])
     shutil.rmtree(traced)
 

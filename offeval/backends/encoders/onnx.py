@@ -1,6 +1,7 @@
 """The CPU path: an encoder's ONNX export, run without importing torch."""
 
 import json
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -10,20 +11,17 @@ from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
 from offeval.backends.devices import compute_threads
-from offeval.backends.encoders.base import Encoder, Input
+from offeval.backends.encoders import GRAPH_FILE, SHAPE_FILE, TOKENIZER_FILE
+from offeval.backends.encoders.base import Answer, Batch, Encoder, Input
 
-GRAPH_FILE = "model.onnx"
-TOKENIZER_FILE = "tokenizer.json"
-SHAPE_FILE = "shape.json"
-_TOKENS_PER_THREAD = 192  # small batches stay in the processor's cache
+_BATCH_TOKENS = 192  # small batches stay in the processor's cache
 
 
 def session_options() -> onnxruntime.SessionOptions:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 4  # failures are raised as well as logged
-    options.intra_op_num_threads = compute_threads()
-    # Idle threads that spin would take cores from the next model.
-    options.add_session_config_entry("session.force_spinning_stop", "1")
+    # Each core takes batches of its own, and so never waits for another between steps.
+    options.intra_op_num_threads = 1
     return options
 
 
@@ -35,12 +33,19 @@ class OnnxEncoder(Encoder):
         with ThreadPoolExecutor(1) as pool:  # a large vocabulary takes as long to load as the weights
             session = pool.submit(onnxruntime.InferenceSession, export / GRAPH_FILE, options, ["CPUExecutionProvider"])
             tokenizer = Tokenizer.from_file(str(export / TOKENIZER_FILE))
-        batch_tokens = _TOKENS_PER_THREAD * compute_threads()
-        super().__init__(tokenizer, window=shape["window"], padding_id=shape["padding_id"], batch_tokens=batch_tokens)
+        super().__init__(tokenizer, window=shape["window"], padding_id=shape["padding_id"], batch_tokens=_BATCH_TOKENS)
+        self.precision = shape.get("precision", "fp32")
         self._session = session.result()
         self._input_names = [graph_input.name for graph_input in self._session.get_inputs()]
 
-    def _forward(self, items: list[Input], encodings: list[Encoding]) -> NDArray[np.float32]:
+    def feed(self, encodings: list[Encoding]) -> dict[str, NDArray[np.int64]]:
         inputs = self._padded(encodings)
-        outputs: NDArray[np.float32] = self._session.run(None, {name: inputs[name] for name in self._input_names})[0]
+        return {name: inputs[name] for name in self._input_names}
+
+    def _forward(self, items: list[Input], encodings: list[Encoding]) -> NDArray[np.float32]:
+        outputs: NDArray[np.float32] = self._session.run(None, self.feed(encodings))[0]
         return outputs
+
+    def _each(self, work: Callable[[Batch], Answer], batches: Iterable[Batch]) -> Iterable[Answer]:
+        with ThreadPoolExecutor(compute_threads()) as pool:
+            return list(pool.map(work, reversed(list(batches))))  # the longest first, so that the cores end together

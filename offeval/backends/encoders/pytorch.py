@@ -60,7 +60,7 @@ class TorchEncoder(Encoder):
             except RuntimeError as error:
                 fault = f"failed ({str(error).partition(chr(10))[0]})"
             if fault is None:
-                self.has_used_half = True
+                self.precision = "fp16"
                 return rows
             self._may_use_half = False
             self.notices.append(f"goes on in full precision, because half precision {fault}")
