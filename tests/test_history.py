@@ -45,6 +45,14 @@ def test_a_label_that_cannot_name_a_run_is_refused_before_the_run(offeval):
     assert not (offeval.folder / ".offeval").exists()
 
 
+def test_a_label_too_long_for_a_files_name_still_names_its_run(offeval):
+    labels = "🚲" * 70, "𠮷" * 70, "🚲" * 70 + ".csv"
+    for label in labels:
+        offeval.run_cases(cases_of(passing(1)), "--label", label)
+    for label in labels:
+        assert "1 case in both" in offeval("compare", label).out
+
+
 def test_a_run_saved_by_the_release_opens_whole(offeval, in_process):
     saved_copy(offeval.folder)
     lines = [json.loads(line) for line in (RELEASED / "results.jsonl").read_text().splitlines()]

@@ -10,7 +10,7 @@ from pydantic import BaseModel, Field, ValidationError
 
 from offeval.errors import InputError
 from offeval.results import Status
-from offeval.store.files import replacing
+from offeval.store.files import is_file, replacing
 from offeval.store.scorecards import Scorecard, Scorer, Verdict
 
 FORMAT = 1
@@ -50,9 +50,9 @@ def baseline_files() -> list[Path]:
 
 def locate(name: str) -> Path | None:
     """The file of the baseline that has this name, or that is at this path."""
-    if _NAME.fullmatch(name) and path_of(name).is_file():
+    if _NAME.fullmatch(name) and is_file(path_of(name)):
         return path_of(name)
-    if Path(name).is_file():
+    if is_file(Path(name)):
         with Path(name).open("rb") as file:
             if f'"{_FORMAT_KEY}"'.encode() in file.readline(40):
                 return Path(name)

@@ -25,6 +25,11 @@ def _configured(variable: str) -> Path | None:
     return Path(value).expanduser().absolute() if value else None
 
 
+def is_file(path: Path) -> bool:
+    """For a name that may be a label. `Path.is_file` raises if it is too long for a file."""
+    return os.path.isfile(path)  # noqa: PTH113
+
+
 def sha256_of(path: Path) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from offeval.errors import InputError
-from offeval.store.files import RUNS_FOLDER, replacing
+from offeval.store.files import RUNS_FOLDER, is_file, replacing
 
 LATEST = "latest"
 MAX_LABEL = 80
@@ -91,9 +91,9 @@ def _find(name: str) -> StoredRun:
         raise InputError(f"{RUNS_FOLDER}: holds no run. Run `offeval run` here first, or name a result file.")
     path = Path(name)
     for folder in (RUNS_FOLDER / name, path):
-        if name and (folder / _RECORD).is_file():
+        if name and is_file(folder / _RECORD):
             return _read_folder(folder)
-    if path.suffix.lower() in _RESULT_FILES and path.is_file():
+    if path.suffix.lower() in _RESULT_FILES and is_file(path):
         if path.name == _RESULTS and path.with_name(_RECORD).is_file():
             return _read_folder(path.parent)
         from offeval.store.result_files import read_results
