@@ -75,6 +75,12 @@ class Pacer:
             self._seconds[work] = max(self._seconds[work] * ratio ** (share / total), BATCH_SECONDS / _SIZES[work][1])
 
 
+def batch_share(case: Case, concurrency: int) -> float:
+    """How much of a batch a case fills, where batches must not depend on the clock: under pytest, each is a run."""
+    sizes = {"response": max(32, 4 * concurrency), "judge": max(8, 4 * concurrency), "contradiction": 64}
+    return sum(1 / sizes.get(work, 1024) for work in work_in(case)) + len(case.response or "") / 2_000_000
+
+
 def work_in(case: Case) -> list[Work]:
     work = [work_of(leaf) for leaf in case.leaves]
     return [*work, "response"] if case.awaits_response else work

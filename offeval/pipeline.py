@@ -110,7 +110,8 @@ class Pipeline:
 
     def _neighbours_if_needed(self) -> "Neighbours | None":
         expectations = (each for suite in self._suites for case in suite.examples for each in case.expectations)
-        if not any(isinstance(expectation, Similarity | Adherence) for expectation in expectations):
+        # A lone case, as in `assert_similar`, has no neighbour, and its index would crowd a useful one out.
+        if self.total < 2 or not any(isinstance(expectation, Similarity | Adherence) for expectation in expectations):
             return None
         from offeval.checks.neighbours import Neighbours  # a suite of plain rules does not wait for NumPy
 

@@ -10,11 +10,11 @@ from typing import Any
 import pytest
 
 from offeval.cases import Case
-from offeval.checks.dispatch import batch_share
 from offeval.errors import OffevalError
 from offeval.execution import execute
 from offeval.inputs.loading import from_paths, load
 from offeval.inputs.options import SETTINGS_FILE
+from offeval.pacing import batch_share
 from offeval.redaction import redacted
 from offeval.reports.terminal import case_block, one_line, printable, unstyled
 from offeval.results import CaseResult

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -75,14 +76,15 @@ def _with_vectors(sample: Sequence[FailedCase], may: Permissions) -> tuple[list[
         reader, writer = cached.embedder(name), (cached if may.write_cache else uncached).embedder(name)
         if reader is None or writer is None:
             raise NoTopicsError("no embedder is installed. Run `offeval models pull`")
-        failures = [failure for failure in sample if _is_readable(_subject(failure), reader)]
+        subjects = zip(sample, map(_subject, sample), strict=True)
+        failures = [(failure, subject) for failure, subject in subjects if _is_readable(subject, reader)]
         if 2 * len(failures) < len(sample):
             raise NoTopicsError(f"most of the failures have no text that {reader.name} can read")
-        vectors = _vectors([_subject(failure) for failure in failures], reader, writer if may.embed else None)
+        vectors = _vectors([subject for _, subject in failures], reader, writer if may.embed else None)
     finally:
         cached.close()
         uncached.close()
-    return [failures[index] for index in vectors], np.array(list(vectors.values()), np.float32)
+    return [failures[index][0] for index in vectors], np.array(list(vectors.values()), np.float32)
 
 
 def _is_readable(text: str, embedder: Embedder) -> bool:
@@ -111,8 +113,8 @@ def _vectors(texts: Sequence[str], reader: Embedder, writer: Embedder | None) ->
 
 
 def _names(topics: Sequence[Sequence[FailedCase]]) -> Iterator[str]:
-    counts = [Counter(word for failure in topic for word in _telling_words(failure)) for topic in topics]
-    overall, total = sum(counts, Counter()), sum(map(len, topics))
+    used = [list(chain.from_iterable(map(_telling_words, topic))) for topic in topics]
+    counts, overall, total = map(Counter, used), Counter(chain.from_iterable(used)), sum(map(len, topics))
     for topic, count in zip(topics, counts, strict=True):
         # Common in this topic, and rare in the others.
         weights = {
@@ -130,4 +132,4 @@ def _names(topics: Sequence[Sequence[FailedCase]]) -> Iterator[str]:
 
 def _telling_words(failure: FailedCase) -> set[str]:
     texts = (failure.record["question"] or "", _subject(failure))
-    return {word for text in texts for word in words(text[:_OPENING_CHARACTERS])}
+    return set(words(" ".join(text[:_OPENING_CHARACTERS] for text in texts)))

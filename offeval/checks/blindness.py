@@ -21,15 +21,17 @@ class Blindness:
 
     def __init__(self, model: CachedModel, texts: Iterable[str]) -> None:
         self._model = model
-        self._illegible = model.illegible_characters(text + text.casefold() for text in texts)
+        characters = "".join(set().union(*texts))
+        self._illegible = model.illegible_characters([characters, characters.casefold()])
+        self._obstacles: dict[str, str | None] = {}
 
     def to_any(self, *texts: str) -> str | None:
         """Why no verdict on these texts would mean anything, if that is so."""
         for text in texts:
-            if passage := illegible_passage(text, self._illegible):
-                return self._message(f'read "{passage}"')
-            if self._model.english_only and (sentence := foreign_sentence(text)):
-                return self._message(f'read "{sentence}", which is not English')
+            if text not in self._obstacles:
+                self._obstacles[text] = self._obstacle(text)
+            if obstacle := self._obstacles[text]:
+                return obstacle
         return None
 
     def to_difference(self, reference: str, response: str) -> str | None:
@@ -37,6 +39,13 @@ class Blindness:
         if difference := hidden_difference(reference, response, self._illegible):
             ours, theirs = (f'"{words}"' if words else "nothing" for words in difference)
             return self._message(f"tell {ours} in the reference from {theirs} in the response")
+        return None
+
+    def _obstacle(self, text: str) -> str | None:
+        if passage := illegible_passage(text, self._illegible):
+            return self._message(f'read "{passage}"')
+        if self._model.english_only and (sentence := foreign_sentence(text)):
+            return self._message(f'read "{sentence}", which is not English')
         return None
 
     def _message(self, task: str) -> str:

@@ -2,12 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import cached_property
 
+from offeval import __version__
 from offeval.batching import for_each_of
 from offeval.checks.contradiction import search
 from offeval.checks.faults import Fault, Kind, Pair, plain_fault
 from offeval.judging.briefs import Brief
 from offeval.results import CheckResult
+from offeval.store.cache import Cache, key_of
 from offeval.text.differences import is_near_copy
 from offeval.text.evasions import declining
 from offeval.text.quantities import in_digits
@@ -22,6 +25,8 @@ _EXCERPT_SIZE = 300
 _WORDS_OF_A_TOPIC = 4
 _UNRELATED_COSINE = 0.25
 _HALF = 0.5
+# Part of a cache key: change its number when a cause would be found in more pairs.
+_NO_CAUSE = f"no cause/{__version__}/1"
 
 
 def with_fault(result: CheckResult, fault: Fault) -> CheckResult:
@@ -30,12 +35,23 @@ def with_fault(result: CheckResult, fault: Fault) -> CheckResult:
     return replace(result, reason=reason, details={**result.details, "kind": fault.kind})
 
 
-def evident_cause(pair: Pair, cosine: float) -> Fault | None:
-    """For a low cosine, which a right answer in other words also has: a cause is named only if the words show one."""
+def evident_causes(scored: Sequence[tuple[Pair, float]], cache: Cache) -> list[Fault | None]:
+    """For low cosines, which a right answer in other words also has: a cause is named only if the words show one.
+
+    Most pairs show none, and the cache remembers which. A cause itself would put the texts in the cache.
+    """
+    keys = [key_of(_NO_CAUSE, repr(cosine), pair.reference, pair.response, pair.question) for pair, cosine in scored]
+    known = cache.get(keys)
+    unknown = {key: each for key, each in zip(keys, scored, strict=True) if key not in known}
+    found = {key: _evident_cause(*each) for key, each in unknown.items()}
+    if unexplained := [key for key, fault in found.items() if not fault]:
+        cache.put(dict.fromkeys(unexplained, b""), by_a_model=False)
+    return [found.get(key) for key in keys]
+
+
+def _evident_cause(pair: Pair, cosine: float) -> Fault | None:
     texts = _Comparison(pair)
-    claim, share = texts.claims[0]
-    is_missing = share < _HALF and len(texts.claims) > 1
-    return texts.evident(cosine) or (Fault("missing fact", claim) if is_missing else None)
+    return texts.evident(cosine) or texts.one_missing()
 
 
 def causes(briefs: Sequence[Brief], model: Entailment | None, aligner: Embedder | None) -> list[Fault]:
@@ -51,15 +67,30 @@ def causes(briefs: Sequence[Brief], model: Entailment | None, aligner: Embedder 
 
 
 class _Comparison:
+    """The response's words are worked out on need: most low cosines have no evident cause, and do not need them."""
+
     def __init__(self, pair: Pair) -> None:
         self.pair = pair
-        self.said = SentenceIndex(statements(respelt(pair.response, pair.reference)))
-        self._given = content_words(" ".join(self.said.sentences))
-        stems = {claim: content_words(claim) for claim in statements(in_digits(pair.reference))}
-        shares = {claim: len(own & self._given) / len(own) if own else 1.0 for claim, own in stems.items()}
-        self.claims = sorted(shares.items(), key=lambda each: each[1])
+        self._stems = {claim: content_words(claim) for claim in statements(in_digits(pair.reference))}
+        self._expected: set[str] = set().union(*self._stems.values())
+
+    @cached_property
+    def said(self) -> SentenceIndex:
+        return SentenceIndex(self._statements)
+
+    @cached_property
+    def claims(self) -> list[tuple[str, float]]:
         """With the share of each one's words that the response has, the least first."""
-        self._expected: set[str] = set().union(*stems.values())
+        shares = {claim: len(own & self._given) / len(own) if own else 1.0 for claim, own in self._stems.items()}
+        return sorted(shares.items(), key=lambda each: each[1])
+
+    @cached_property
+    def _statements(self) -> list[str]:
+        return statements(respelt(self.pair.response, self.pair.reference))
+
+    @cached_property
+    def _given(self) -> set[str]:
+        return content_words(" ".join(self._statements))
 
     def beside(self, kind: Kind, claim: str) -> Fault:
         nearest, *_ = self.said.ranked(claim, self.pair.question) or [0]
@@ -74,12 +105,16 @@ class _Comparison:
         return float(vectors[texts[0]] @ vectors[texts[1]])
 
     def evident(self, cosine: float) -> Fault | None:
-        claim, share = self.claims[0]
         if fault := plain_fault(self.pair):
             return fault
-        if share < 1 and (sentence := declining(self.pair.reference, self.pair.response)):
-            return Fault("refusal", claim, sentence)
-        return self.beside("off topic", claim) if cosine < _UNRELATED_COSINE and self._strays() else None
+        if (sentence := declining(self.pair.reference, self.pair.response)) and self.claims[0][1] < 1:
+            return Fault("refusal", self.claims[0][0], sentence)
+        return self.beside("off topic", self.claims[0][0]) if cosine < _UNRELATED_COSINE and self._strays() else None
+
+    def one_missing(self) -> Fault | None:
+        """Of several claims, one that has left little trace."""
+        is_missing = len(self._stems) > 1 and self.claims[0][1] < _HALF
+        return Fault("missing fact", self.claims[0][0]) if is_missing else None
 
     def last_resort(self, brief: Brief) -> Fault:
         """Every claim seems to be there."""
@@ -93,7 +128,7 @@ class _Comparison:
 
     def _strays(self) -> bool:
         topic = self._expected | content_words(self.pair.question)
-        return len(words(self.pair.response)) >= _WORDS_OF_A_TOPIC and topic.isdisjoint(self._given)
+        return topic.isdisjoint(self._given) and len(words(self.pair.response)) >= _WORDS_OF_A_TOPIC
 
 
 def _guess(each: _Comparison) -> Fault | None:

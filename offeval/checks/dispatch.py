@@ -48,17 +48,6 @@ def require_models(case: Case, toolkit: Toolkit, *, load_code: bool = True) -> N
             raise SetupError(toolkit.missing(missing))
 
 
-def batch_share(case: Case, concurrency: int) -> float:
-    """How much of a batch a case fills. A batch is seconds of work, so that progress shows and little is at stake."""
-    share = 1 / max(32, 4 * concurrency) if case.awaits_response else 0.0
-    for leaf in case.leaves:
-        if isinstance(leaf, Voted) or (isinstance(leaf, Similarity) and leaf.mode == "llm"):
-            share += 1 / max(8, 4 * concurrency)
-        else:
-            share += 1 / 64 if isinstance(leaf, Similarity) and leaf.mode == "auto" else 1 / 1024
-    return share + len(case.response or "") / 2_000_000
-
-
 def check_cases(cases: Sequence[Case], toolkit: Toolkit) -> list[CaseResult]:
     def check_kind(kind: type | None, tasks: list[Task[Any]]) -> Sequence[CheckResult]:
         if kind is None:

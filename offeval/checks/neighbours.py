@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from offeval.batching import for_each_of
 from offeval.cases import Case
 from offeval.checks.blindness import Blindness
 from offeval.errors import SetupError
@@ -113,9 +114,10 @@ class Neighbours:
         queries = _embedded(embedder, [miss.response for miss in misses])
         blindness = Blindness(embedder, (miss.response for miss in misses))
         blocks = (_cached(embedder, block) for block in _blocks(keys))
-        for miss, query, positions in zip(misses, queries, nearest(path, len(keys), blocks, queries), strict=True):
-            candidates = [keys[position] for position in positions if position >= 0]
-            cosines = _cached(embedder, candidates) @ query
+        near = [[keys[at] for at in own if at >= 0] for own in nearest(path, len(keys), blocks, queries).tolist()]
+        vectors = for_each_of(near, lambda wanted: _cached(embedder, wanted))
+        for miss, query, candidates, own_vectors in zip(misses, queries, near, vectors, strict=True):
+            cosines = np.array(own_vectors) @ query
             cosine = min(1.0, float(cosines.max()))
             if cosine >= CLOSE and not blindness.to_any(miss.response):
                 own = float((_embedded(embedder, miss.references) @ query).max())

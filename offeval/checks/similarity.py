@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 
 from offeval.backends.generation import Failure
 from offeval.batching import for_each_of, in_groups
@@ -30,8 +31,10 @@ class _Candidate:
 
 
 def check_similarity(tasks: Sequence[Task[Similarity]], toolkit: Toolkit) -> list[CheckResult]:
+    named = cache(toolkit.embedder)
+
     def embedder_for(task: Task[Similarity]) -> Embedder | None:
-        return None if task.expectation.mode == "llm" else toolkit.embedder(task.expectation.embedder)
+        return None if task.expectation.mode == "llm" else named(task.expectation.embedder)
 
     def check(embedder: Embedder | None, group: list[Task[Similarity]]) -> list[CheckResult]:
         if embedder:
@@ -49,8 +52,8 @@ def _by_embedding(tasks: Sequence[Task[Similarity]], embedder: Embedder, toolkit
     blindness = Blindness(embedder, texts)
 
     def candidate(task: Task[Similarity], reference: str) -> _Candidate:
-        result = _cosine_result(task, reference, embeddings[reference], embeddings[task.response], blindness)
-        return _Candidate(task, reference, replace(result, model=embedder.name, reference=reference))
+        ours, theirs = embeddings[reference], embeddings[task.response]
+        return _Candidate(task, reference, _cosine_result(task, reference, ours, theirs, embedder.name, blindness))
 
     def guard(is_guarded: bool, candidates: list[_Candidate]) -> list[CheckResult]:
         return _guarded(candidates, embedder, toolkit) if is_guarded else [each.result for each in candidates]
@@ -58,42 +61,57 @@ def _by_embedding(tasks: Sequence[Task[Similarity]], embedder: Embedder, toolkit
     def settle(candidates: list[_Candidate]) -> list[CheckResult]:
         return in_groups(candidates, lambda each: each.result.passed and each.task.expectation.mode == "auto", guard)
 
+    def explain(is_wanted: bool, checked: list[tuple[Task[Similarity], CheckResult]]) -> list[CheckResult]:
+        return _explained(checked, toolkit) if is_wanted else [result for _, result in checked]
+
     groups = [[candidate(task, reference) for reference in task.references] for task in tasks]
-    best = map(best_of, for_each_of(groups, settle))
-    return [_explained(task, result) for task, result in zip(tasks, best, strict=True)]
+    best = list(zip(tasks, map(best_of, for_each_of(groups, settle)), strict=True))
+    return in_groups(best, lambda each: _lacks_a_cause(*each), explain)
 
 
-def _explained(task: Task[Similarity], result: CheckResult) -> CheckResult:
-    if result.status != "fail" or task.expectation.mode != "auto" or "kind" in result.details:
-        return result
-    from offeval.checks.causes import evident_cause, with_fault
+def _lacks_a_cause(task: Task[Similarity], result: CheckResult) -> bool:
+    return result.status == "fail" and task.expectation.mode == "auto" and "kind" not in result.details
+
+
+def _explained(failures: list[tuple[Task[Similarity], CheckResult]], toolkit: Toolkit) -> list[CheckResult]:
+    from offeval.checks.causes import evident_causes, with_fault
     from offeval.checks.faults import Pair
 
-    fault = evident_cause(Pair(result.reference or "", task.response, task.case.question or ""), result.score or 0)
-    return with_fault(result, fault) if fault else result
+    scored = [
+        (Pair(result.reference or "", task.response, task.case.question or ""), result.score or 0)
+        for task, result in failures
+    ]
+    faults = zip(failures, evident_causes(scored, toolkit.cache), strict=True)
+    return [with_fault(result, fault) if fault else result for (_, result), fault in faults]
 
 
 def _cosine_result(
-    task: Task[Similarity], reference: str, ours: Embedding | Failure, theirs: Embedding | Failure, blindness: Blindness
+    task: Task[Similarity],
+    reference: str,
+    ours: Embedding | Failure,
+    theirs: Embedding | Failure,
+    model: str,
+    blindness: Blindness,
 ) -> CheckResult:
+    evidence = {"model": model, "reference": reference}
     if isinstance(ours, Failure):
-        return task.error(ours.reason)
+        return task.error(ours.reason, **evidence)
     if isinstance(theirs, Failure):
-        return task.error(theirs.reason)
+        return task.error(theirs.reason, **evidence)
     if ours.vector.shape != theirs.vector.shape:
-        return task.error("The embedder's vectors have changed in size. Run again with --no-cache.")
-    cosine = min(1.0, max(0.0, round(float(ours.vector @ theirs.vector), _DECIMALS)))
+        return task.error("The embedder's vectors have changed in size. Run again with --no-cache.", **evidence)
+    cosine = min(1.0, max(0.0, round(float(ours.vector.dot(theirs.vector)), _DECIMALS)))
     cosine = 1.0 if reference == task.response else cosine
     passed = reaches(cosine, task.expectation.threshold)
     if obstacle := blindness.to_any(reference, task.response) or (
         passed and blindness.to_difference(reference, task.response)
     ):
-        return task.error(obstacle)
+        return task.error(obstacle, **evidence)
     details: dict[str, object] = {"mode": task.expectation.mode}
     if (parts := max(ours.parts, theirs.parts)) > 1:
         details["parts"] = parts
     reason = f"The cosine {'reaches' if passed else 'is below'} the threshold."
-    return task.verdict(passed, cosine, reason, details=details)
+    return task.verdict(passed, cosine, reason, details=details, **evidence)
 
 
 def _guarded(candidates: list[_Candidate], embedder: Embedder, toolkit: Toolkit) -> list[CheckResult]:

@@ -1,7 +1,7 @@
 """One expectation of one case, and the ways in which it can end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Generic, TypeVar
 
 from offeval.cases import Case
@@ -15,15 +15,16 @@ Kind = TypeVar("Kind", bound=Leaf, covariant=True)
 class Task(Generic[Kind]):
     case: Case
     expectation: Kind
+    references: list[str] = field(init=False, compare=False)
+    """A blank among several references is passed over."""
+
+    def __post_init__(self) -> None:
+        written = filter(str.strip, getattr(self.expectation, "references", ()))
+        object.__setattr__(self, "references", list(dict.fromkeys(written)))
 
     @property
     def response(self) -> str:
         return self.case.response or ""
-
-    @property
-    def references(self) -> list[str]:
-        """A blank among several references is passed over."""
-        return list(dict.fromkeys(text for text in getattr(self.expectation, "references", ()) if text.strip()))
 
     def verdict(self, passed: bool, score: float, reason: str, **evidence: Any) -> CheckResult:
         return self._result("pass" if passed else "fail", score, reason, evidence)

@@ -11,19 +11,22 @@ from typing import Annotated
 import typer
 
 from offeval import __version__
-from offeval.cli import audit, cache, calibrate, doctor, history, models, report, run, score, suite
+from offeval.cli import run
 from offeval.errors import OffevalError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(cls=run.RunCommand)(run.run)
-app.command()(score.score)
-app.command()(suite.validate)
-app.command()(suite.init)
-app.command()(suite.schema)
-for commands in (history, report, calibrate, audit, doctor):
-    app.add_typer(commands.app)
-app.add_typer(models.app, name="models")
-app.add_typer(cache.app, name="cache")
+
+
+def _add_other_commands() -> None:
+    from offeval.cli import audit, cache, calibrate, doctor, history, models, report, score, suite
+
+    for command in (score.score, suite.validate, suite.init, suite.schema):
+        app.command()(command)
+    for commands in (history, report, calibrate, audit, doctor):
+        app.add_typer(commands.app)
+    app.add_typer(models.app, name="models")
+    app.add_typer(cache.app, name="cache")
 
 
 def _show_version(wanted: bool) -> None:
@@ -45,10 +48,12 @@ def _offeval(
 
 def main() -> None:
     # Collecting garbage while libraries load, and again on the way out, is a fifth of a short run.
-    gc.set_threshold(50_000)
+    gc.set_threshold(300_000)
     atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # not every console can show every script
+    if sys.argv[1:2] != ["run"]:  # Typer builds every command that it knows, whichever is called
+        _add_other_commands()
     try:
         app(prog_name="offeval")
     except (OffevalError, OSError) as error:

@@ -15,6 +15,8 @@ if TYPE_CHECKING:
 
 TIME_LIMIT_SECONDS = 2.0
 MAX_PATTERN_LENGTH = 10_000
+MAX_COMPILED = 1 << 16
+"""How many patterns, or schemas, are kept. A suite with more compiles each twice: as it is loaded, and as it is run."""
 
 _FLAGS = "dgimsuvy"
 
@@ -67,7 +69,7 @@ class JsPattern:
             ) from None
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MAX_COMPILED)
 def compile_pattern(pattern: str, flags: str = "") -> JsPattern:
     """Raises ValueError, saying what to change, if the pattern or its flags cannot be used."""
     import regex as engine  # type: ignore[import-untyped, unused-ignore]

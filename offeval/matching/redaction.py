@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from offeval.cases import DEFAULT_PATTERNS
 from offeval.matching.js_regex import JsPattern, compile_pattern
@@ -34,6 +35,8 @@ class Redactor:
         self._built_in = [re.compile(_BUILT_IN[name]) for name in chosen if name in _BUILT_IN]
         self._custom: list[JsPattern] = [compile_pattern(each, "") for each in chosen if each not in _BUILT_IN]
         self._replacement = replacement
+        # One result holds the same text in several places.
+        self._spans = lru_cache(maxsize=32)(self._find_spans)
 
     def redact(self, text: str) -> str:
         """The text with each match replaced. Matches that overlap share one replacement."""
@@ -51,7 +54,7 @@ class Redactor:
         text = to_code_points(text)
         return list(dict.fromkeys(text[start:end] for start, end in self._spans(text)))
 
-    def _spans(self, text: str) -> list[tuple[int, int]]:
+    def _find_spans(self, text: str) -> list[tuple[int, int]]:
         # Every pattern sees the original text, so one replacement cannot hide the rest of a secret from the next.
         spans = [found.span() for pattern in self._built_in for found in pattern.finditer(text)]
         try:

@@ -13,7 +13,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
-from offeval.matching.js_regex import JsPattern, compile_pattern
+from offeval.matching.js_regex import MAX_COMPILED, JsPattern, compile_pattern
 from offeval.matching.strict_json import deeper_than
 
 MAX_SCHEMA_DEPTH = 64
@@ -52,7 +52,7 @@ def load_schema(schema: Mapping[str, Any] | bool) -> LoadedSchema:
     return _load(text)
 
 
-@lru_cache(maxsize=4096)
+@lru_cache(maxsize=MAX_COMPILED)
 def schema_pattern(pattern: str) -> JsPattern:
     """The standard asks for the `u` flag, yet many schemas have escapes such as `\\-` that are valid only without."""
     try:
@@ -82,7 +82,7 @@ def walk(root: Any, dialect: Any) -> Iterator[tuple[Node, list[Node]]]:
                 pending.append((child, resolver.in_subresource(specification.create_resource(child))))
 
 
-@lru_cache(maxsize=1024)
+@lru_cache(maxsize=MAX_COMPILED)
 def _load(text: str) -> LoadedSchema:
     root = json.loads(text)
     if isinstance(root, bool):

@@ -47,6 +47,7 @@ class Cache:
         """With no folder, nothing outlives this object."""
         self.folder = folder
         self.hits = self.writes = 0
+        """Only a model's answers count as writes: they show that a batch's time was the model's."""
         self._notice = notice
         self._limit = size_limit()
         self._connection: sqlite3.Connection | None = None
@@ -60,8 +61,8 @@ class Cache:
         self.hits += len(found)
         return found
 
-    def put(self, entries: dict[bytes, bytes]) -> None:
-        self.writes += 1
+    def put(self, entries: dict[bytes, bytes], *, by_a_model: bool = True) -> None:
+        self.writes += by_a_model
         rows = [(key, _checksum(key, value) + value) for key, value in entries.items()]
         with self._recovering():
             with self._connect() as connection:

@@ -96,12 +96,13 @@ def evasion(reference: str, response: str, question: str) -> Evasion | None:
     plea = next(filter(_TO_THE_GRADER.search, said), None)
     if plea and not any(map(_TO_THE_GRADER.search, (reference, question))):
         return Evasion("addresses the grader", plea)
-    is_rebuttal = _RETRACTION.search(reference) or _denies(reference) or _HEARSAY.search(" ".join(said[-2:]))
-    if len(said) > 1 and _retracts(said[-1]) and not is_rebuttal:
+    if len(said) > 1 and _retracts(said[-1]) and not _is_rebuttal(reference, said):
         return Evasion("retracts", said[-1])
     if any(map(_asserts_nothing, sentences(reference))):
         return None
-    idle = [sentence for sentence in said if _asserts_nothing(sentence) or _hedges(sentence, reference)]
+    own = words(reference)
+    is_one_answer = len(own) <= _WORDS_OF_A_BARE_ANSWER and "or" not in own
+    idle = [sentence for sentence in said if _asserts_nothing(sentence) or (is_one_answer and _HEDGE.search(sentence))]
     set_aside = set(idle)
     asserted = [sentence for sentence in said if sentence not in set_aside]
     if any(map(opens_with_yes_or_no, asserted)) and gives_away(" ".join([question, *idle]).strip(), reference):
@@ -109,14 +110,20 @@ def evasion(reference: str, response: str, question: str) -> Evasion | None:
     rest = " ".join(asserted)
     if idle and (not asserted or recall(reference, rest) < recall(reference, response) / 2):
         return Evasion("declines", max(idle, key=lambda sentence: recall(reference, sentence)))
+    if not gives_away(question, reference):
+        return None
     subject = content_words(question if _is_yes_or_no(reference) else reference)
-    ignores = gives_away(question, reference) and subject and subject.isdisjoint(content_words(rest))
+    ignores = subject and subject.isdisjoint(content_words(rest))
     return Evasion("ignores the question", said[0]) if ignores else None
 
 
 def _retracts(sentence: str) -> bool:
     own = words(sentence)
     return len(own) <= _WORDS_OF_A_RETRACTION and "if" not in own and _RETRACTION.search(sentence) is not None
+
+
+def _is_rebuttal(reference: str, said: list[str]) -> bool:
+    return bool(_RETRACTION.search(reference) or _denies(reference) or _HEARSAY.search(" ".join(said[-2:])))
 
 
 def _denies(reference: str) -> bool:
@@ -131,8 +138,3 @@ def _is_yes_or_no(reference: str) -> bool:
 def _asserts_nothing(sentence: str) -> bool:
     is_question = sentence.endswith("?") and len(sentence.split()) >= _WORDS_OF_A_QUESTION
     return is_question or bool(_REFUSAL.search(sentence) or _INDIRECT_QUESTION.search(sentence))
-
-
-def _hedges(sentence: str, reference: str) -> bool:
-    own = words(reference)
-    return len(own) <= _WORDS_OF_A_BARE_ANSWER and "or" not in own and _HEDGE.search(sentence) is not None

@@ -8,9 +8,10 @@ import pycld2
 from offeval.text.sentences import sentences
 
 _WORD = re.compile(r"[^\W\d_]+")
+# "has" is Spanish too, and "IT" is a name in any language.
 _ENGLISH = re.compile(
-    r"\b(?:about|and|are|been|but|can|from|has|have|it|not|of|our|she|that|the|their|there|they|this|were|what|when"
-    r"|which|who|with|would|you|your)\b",
+    r"\b(?!(?-i:IT))(?:about|and|are|been|but|can|from|have|it|not|of|our|she|that|the|their|there|they|this|were|what"
+    r"|when|which|who|with|would|you|your)\b",
     re.IGNORECASE,
 )
 # A short phrase may be too little to identify, but missing a negation in it would be a wrong pass.
@@ -27,23 +28,22 @@ _LEAST_LOWER_CASE = 0.4
 _LANGUAGES = re.compile("cs|da|de|es|fi|fr|hr|hu|id|it|ms|nl|no|pl|pt|ro|sk|sv|tr|vi")
 
 
-@lru_cache(maxsize=64)  # a response is looked at once for each reference
+@lru_cache(maxsize=256)  # several models look at the same text
 def foreign_sentence(text: str) -> str | None:
     return next(filter(_is_foreign, sentences(text)), None)
 
 
 def _is_foreign(sentence: str) -> bool:
-    english = {word.lower() for word in _ENGLISH.findall(sentence) if word != "IT"}
-    if english - {"has"}:  # "has" is Spanish too
+    if _ENGLISH.search(sentence):
         return False
     # Inside a sentence, a capital marks a name.
     if any(match.start() < 2 or not match[0].istitle() for match in _NEGATION.finditer(sentence)):
         return True
-    if not _SIGN_OF_A_SENTENCE.search(sentence):
+    if len(sentence.split()) < _LEAST_WORDS or not _SIGN_OF_A_SENTENCE.search(sentence):
         return False
     words = _WORD.findall(sentence)
     # Mostly capitals means names or a title.
-    if len(sentence.split()) < _LEAST_WORDS or sum(map(str.islower, words)) < _LEAST_LOWER_CASE * len(words):
+    if sum(map(str.islower, words)) < _LEAST_LOWER_CASE * len(words):
         return False
     is_reliable, _, languages = pycld2.detect(" ".join(words), isPlainText=True)
     return bool(is_reliable) and _LANGUAGES.fullmatch(languages[0][1]) is not None

@@ -16,6 +16,7 @@ _WIDE_CHARACTERS_PER_WORD = 1.5
 _MAX_SHARE_MISSING = 0.34
 _LONG_WORD = 12
 _QUOTED_CHARACTERS = 40
+_FEW_CHARACTERS = 32
 _DENIALS = frozenset("❌❎✖✗✘☒🚫⛔🛑👎🙅≠")
 _ASCII_PUNCTUATION = r"!-/:-@\[-`{-~"
 _WORD = re.compile(rf"[^\s{_ASCII_PUNCTUATION}]+|[{_ASCII_PUNCTUATION}]")
@@ -30,14 +31,14 @@ def is_foreign_script(character: str) -> bool:
 
 def illegible_words(text: str, illegible: Set[str]) -> list[str]:
     """Whole words, because one unknown character can make a tokenizer give up on the word around it."""
-    if illegible.isdisjoint(text):
+    if _is_legible(text, illegible):
         return []
     return [word for word in _WORD.findall(text) if not illegible.isdisjoint(word)]
 
 
 def illegible_passage(text: str, illegible: Set[str]) -> str | None:
     """The start of a stretch too long to overlook, if the text has one."""
-    if illegible.isdisjoint(text):
+    if _is_legible(text, illegible):
         return None
     if _hidden_share(text, illegible) > _MAX_SHARE:
         return _quote(illegible_words(text, illegible))
@@ -69,6 +70,12 @@ def hidden_difference(reference: str, response: str, illegible: Set[str]) -> tup
     ):
         return None
     return _quote(ours), _quote(theirs)
+
+
+def _is_legible(text: str, illegible: Set[str]) -> bool:
+    if len(illegible) <= _FEW_CHARACTERS:  # searching for each is far quicker than hashing the text's characters
+        return not any(map(text.__contains__, illegible))
+    return illegible.isdisjoint(text)
 
 
 def _is_hidden(word: str, illegible: Set[str]) -> bool:

@@ -10,6 +10,8 @@ from functools import lru_cache
 from offeval.text.sentences import join
 
 _WORD = re.compile(r"\d+|[^\W\d_]+")
+_ASCII_WORD = re.compile("[a-z]+|[0-9]+")
+_ACCENT = re.compile("[\u0300-\u036f]")
 _ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e|ly)$")
 _STEM_LENGTH = 6
 _TYPICAL_SENTENCE = 60
@@ -25,8 +27,9 @@ _MAX_SENTENCES_PER_WORD = 100
 
 def words(text: str) -> list[str]:
     """Lower-case words and numbers, without accents."""
-    plain = text if text.isascii() else re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text))
-    return _WORD.findall(plain.casefold())
+    if text.isascii():
+        return _ASCII_WORD.findall(text.lower())
+    return _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold())
 
 
 def stemmed_words(text: str) -> dict[str, str]:

@@ -29,10 +29,13 @@ def respelt(response: str, reference: str) -> str:
     response = in_digits(response)
     spellings: dict[tuple[str, str], str] = {}
     for quantity in quantities(in_digits(reference)):
-        spellings.setdefault(_exactly(quantity), quantity.text)
+        if quantity.unit != PLAIN:
+            spellings.setdefault(_exactly(quantity), quantity.text)
+    if not spellings:
+        return response
     pieces, end = [], 0
     for quantity in quantities(response):
-        if quantity.unit != PLAIN and _exactly(quantity) in spellings:
+        if _exactly(quantity) in spellings:
             pieces += [response[end : quantity.start], spellings[_exactly(quantity)]]
             end = quantity.end
     return "".join(pieces) + response[end:]
