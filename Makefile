@@ -3,6 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 PIP := $(BIN)/python -m pip --disable-pip-version-check
 INSTALLED := $(VENV)/.installed
+RAGAS := build/ragas
 
 # Leaves out llama.cpp's image and audio support, which offeval does not use.
 export CMAKE_ARGS ?= -DLLAVA_BUILD=OFF
@@ -10,6 +11,7 @@ export CMAKE_ARGS ?= -DLLAVA_BUILD=OFF
 TORCH_INDEX ?= $(if $(filter Linux,$(shell uname -s)),https://download.pytorch.org/whl/cpu)
 # A machine that is set up with its own source of packages is left to use it.
 OWN_PACKAGES := $(PIP_FIND_LINKS)$(PIP_INDEX_URL)$(PIP_NO_INDEX)
+INSTALL_TORCH = $(if $(and $(TORCH_INDEX),$(if $(OWN_PACKAGES),,yes)),$(PIP) install --quiet --no-deps --retries 1 -c constraints.txt --index-url $(TORCH_INDEX) torch || )$(PIP) install --quiet -c constraints.txt torch
 
 LLAMA := llama-cpp-python -c constraints.txt --config-settings=cmake.define.CMAKE_PROJECT_llama.cpp_INCLUDE="$(CURDIR)/bundle/library-only.cmake"
 
@@ -18,7 +20,7 @@ DRIVER_CUDA = $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA.* Version: *\([0
 TORCH_GPU_INDEX ?= $(if $(filter 12,$(DRIVER_CUDA)),https://download.pytorch.org/whl/cu126)
 TORCH_VERSION = $(shell sed -n 's/^torch==//p' constraints.txt)
 
-.PHONY: demo test lint install install-gpu environment models bundle
+.PHONY: demo test lint install install-gpu environment models bundle bench
 
 demo: models
 	$(BIN)/offeval run scenarios/bike-hire.yaml --verbose
@@ -28,6 +30,10 @@ test: models
 	@$(BIN)/offeval models pull smollm2-135m
 	@echo "==> Running the tests on the real models (about 7 minutes on 2 cores)"
 	$(BIN)/pytest $(PYTEST_ARGS)
+
+bench: models $(RAGAS)/.installed
+	@echo "==> Timing offeval beside each baseline (about 20 minutes on 2 cores; leave the machine idle)"
+	$(BIN)/python benchmarks/speed.py --ragas $(RAGAS)/bin/python $(BENCH_ARGS)
 
 lint: install
 	$(BIN)/ruff check .
@@ -68,9 +74,17 @@ environment:
 $(INSTALLED): pyproject.toml constraints.txt
 	@$(MAKE) --no-print-directory environment
 	@echo "==> Installing torch"
-	@$(if $(and $(TORCH_INDEX),$(if $(OWN_PACKAGES),,yes)),$(PIP) install --quiet --no-deps --retries 1 -c constraints.txt --index-url $(TORCH_INDEX) torch || )$(PIP) install --quiet -c constraints.txt torch
+	@$(INSTALL_TORCH)
 	@echo "==> Installing llama-cpp-python: it compiles for a few minutes (docs/install.md has prebuilt wheels)"
 	@$(PIP) install --quiet $(LLAMA)
 	@echo "==> Installing offeval and its other packages"
 	@$(PIP) install --quiet -c constraints.txt --editable '.[dev]'
+	@touch $@
+
+$(RAGAS)/.installed: PIP := $(RAGAS)/bin/python -m pip --disable-pip-version-check
+$(RAGAS)/.installed:
+	@echo "==> Installing Ragas in an environment of its own"
+	@$(PYTHON) -m venv $(RAGAS)
+	@$(INSTALL_TORCH)
+	@$(PIP) install --quiet ragas==0.4.3 $(shell grep -i '^sentence.transformers==' constraints.txt)
 	@touch $@

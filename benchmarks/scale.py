@@ -8,30 +8,22 @@ them. A million distinct rows need about 6 GB in the temporary folder.
 
 import argparse
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
 from generated import SIMILARITY, write_rows
+from racing import Cost, run_process
 
 
-def measure(folder: Path, rows: int, flags: list[str]) -> tuple[float, float]:
-    """Seconds, and the peak resident memory in megabytes."""
+def measure(folder: Path, rows: int, flags: list[str]) -> Cost:
     command = [sys.executable, "-m", "offeval", "run", "rows.jsonl", *SIMILARITY, "--output", "out.jsonl", *flags]
-    env = os.environ | {"OFFEVAL_CACHE": str(folder / "cache")}
-    started = time.perf_counter()
-    process = subprocess.Popen(command, cwd=folder, env=env, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds = time.perf_counter() - started
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode not in (0, 1):
-        sys.exit(f"The run exited with {process.returncode}.")
+    os.environ["OFFEVAL_CACHE"] = str(folder / "cache")
+    cost = run_process(command, folder)
     with (folder / "out.jsonl").open("rb") as output:
         if sum(1 for _ in output) != rows:
             sys.exit("The output does not have every row once.")
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
+    return cost
 
 
 def main() -> None:

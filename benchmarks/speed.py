@@ -1,83 +1,133 @@
-"""Times whole processes on the first rows of a JSONL dataset, beside a plain sentence-transformers script.
+"""Times offeval beside each baseline, on the same models and threads. `make bench` runs this.
 
-    python benchmarks/speed.py DATASET.jsonl [--rows 20 1500] [--repeats 3]
+    python benchmarks/speed.py [--data FOLDER] [--ragas PYTHON] [--only WORD]... [--repeats 3]
 
-A row has `references` and `response`. Each figure is the median of alternating repeats, with a cold cache.
+Each figure is the median of alternating repeats, with a cold cache unless its row says otherwise.
 """
 
-import argparse
 import json
 import os
-import subprocess
+import shutil
 import sys
 import tempfile
-import time
-from itertools import islice
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
-from statistics import median
+
+from generated import SIMILARITY
+from racing import Row, pairs, parser_for, race, run_process, timed
 
 from offeval.store.models import ModelStore
 
-PEER = """
-import json, sys
-from sentence_transformers import CrossEncoder, SentenceTransformer
-rows = [json.loads(line) for line in open("rows.jsonl")]
-pairs = [(reference, row["response"]) for row in rows for reference in row["references"]]
-texts = list(dict.fromkeys(text for pair in pairs for text in pair))
-vectors = dict(zip(texts, SentenceTransformer(sys.argv[1]).encode(texts, normalize_embeddings=True)))
-close = [pair for pair in pairs if vectors[pair[0]] @ vectors[pair[1]] >= 0.75]
-if sys.argv[2:]:
-    CrossEncoder(sys.argv[2]).predict(close + [pair[::-1] for pair in close])
-"""
-API = "import offeval; offeval.evaluate('rows.jsonl', metrics='similarity', mode='embedding', cache=False)"
-RULE = {"response": "Order 12 is ready.", "expected": {"type": "regex", "pattern": r"\d+"}}
+PEERS = Path(__file__).with_name("peers").absolute()
+EMBEDDER, CHECKER = "all-MiniLM-L6-v2", "nli-deberta-v3-base"
+DEFAULT = ("--metric", "similarity")
+
+Figures = dict[str, str]
+"""A line of the table, by column."""
+COLUMNS = ("Baseline", "offeval", "Speed-up", "Peak memory: baseline, offeval", "Ragas")
 
 
-def commands() -> dict[str, list[str]]:
-    store = ModelStore()
-    embedder, checker = (str(store.get(name).path) for name in ("all-MiniLM-L6-v2", "nli-deberta-v3-base"))
-    run = ["-m", "offeval", "run"]
-    similarity = [*run, "rows.jsonl", "--metric", "similarity"]
-    return {
-        "Plain sentence-transformers": ["-c", PEER, embedder],
-        "`--mode embedding`": [*similarity, "--mode", "embedding", "--no-cache"],
-        "The same from Python": ["-c", API],
-        "Plain, with its `CrossEncoder` on the pairs that pass": ["-c", PEER, embedder, checker],
-        "Default similarity": similarity,
-        "Default similarity again, cached": similarity,
-        "A scenario of `regex` cases": [*run, "rules.yaml"],
-    }
+def path_of(model: str) -> str:
+    return str(ModelStore().require(model).path)
 
 
-def time_each(folder: Path, repeat: int) -> dict[str, float]:
-    seconds = {}
-    env = os.environ | {"OFFEVAL_CACHE": str(folder / f"cache-{repeat}"), "HF_HUB_OFFLINE": "1"}
-    for name, arguments in commands().items():
-        started = time.perf_counter()
-        done = subprocess.run([sys.executable, *arguments], cwd=folder, env=env, capture_output=True, text=True)
-        seconds[name] = time.perf_counter() - started
-        if done.returncode and "pass rate" not in done.stdout:
-            sys.exit(f"{name} failed:\n{done.stderr}")
-    return seconds
+def figures(seconds: dict[str, float], unit: str = "s") -> Figures:
+    scale = 1000 if unit.startswith("ms") else 1
+    shown = {name.replace("baseline", "Baseline"): f"{own * scale:.2f} {unit}" for name, own in seconds.items()}
+    return shown | {"Speed-up": f"{seconds['baseline'] / seconds['offeval']:.1f}x"}
+
+
+@contextmanager
+def folder_with(rows: list[Row]) -> Iterator[Path]:
+    with tempfile.TemporaryDirectory() as name:
+        Path(name, "rows.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+        yield Path(name)
+
+
+def whole_processes(
+    rows: list[Row], repeats: int, *, flags: tuple[str, ...], ragas: str | None = None, is_cached: bool = False
+) -> Figures:
+    models = [path_of(EMBEDDER)] + [path_of(CHECKER)] * (flags == DEFAULT)
+    commands = {
+        "baseline": [sys.executable, str(PEERS / "plain.py"), *models],
+        "offeval": [sys.executable, "-m", "offeval", "run", "rows.jsonl", *flags],
+    } | ({"Ragas": [ragas, str(PEERS / "with_ragas.py"), *models]} if ragas else {})
+    megabytes = {}
+    with folder_with(rows) as folder:
+        os.environ["OFFEVAL_CACHE"] = str(folder / "cache")
+
+        def run(name: str) -> float:
+            if not is_cached:
+                shutil.rmtree(folder / "cache", ignore_errors=True)
+            cost = run_process(commands[name], folder)
+            megabytes[name] = cost.megabytes
+            return cost.seconds
+
+        contenders = {name: partial(run, name) for name in commands}
+        if is_cached:
+            race(contenders, 1)
+        seconds = race(contenders, repeats)
+    return figures(seconds) | {COLUMNS[3]: f"{megabytes['baseline']:,.0f} MB, {megabytes['offeval']:,.0f} MB"}
+
+
+def help_page(_: list[Row], repeats: int) -> Figures:
+    with folder_with([]) as folder:
+        command = [sys.executable, "-m", "offeval", "--help"]
+        seconds = race({"offeval": lambda: run_process(command, folder).seconds}, repeats)
+    return {"offeval": f"{seconds['offeval']:.2f} s"}
+
+
+def contradiction_check(rows: list[Row], repeats: int) -> Figures:
+    from sentence_transformers import CrossEncoder
+
+    from offeval.backends.encoders.onnx import OnnxEncoder
+
+    texts = [(row["reference"], row["response"]) for row in rows]
+    plain, ours = CrossEncoder(path_of(CHECKER)), OnnxEncoder(ModelStore().require(CHECKER).export)
+    contenders = {"baseline": lambda: timed(plain.predict, texts), "offeval": lambda: timed(ours.run, texts)}
+    return figures(race(contenders, repeats))
+
+
+def chat_judge(rows: list[Row], repeats: int) -> Figures:
+    from judge import race_chat_judge
+
+    return figures(race_chat_judge(rows, repeats), "ms")
+
+
+def starter_judge(rows: list[Row], repeats: int) -> Figures:
+    from judge import race_starter_judge
+
+    return figures(race_starter_judge(rows, repeats))
+
+
+def works(ragas: str | None) -> list[tuple[str, int, Callable[[list[Row], int], Figures]]]:
+    """Whole processes come first: a child's peak memory starts from its parent's, which the rest make large."""
+    by_cosine = partial(whole_processes, flags=SIMILARITY, ragas=ragas)
+    return [
+        ("`offeval --help`", 0, help_page),
+        ("20 pairs, `--mode embedding`", 20, by_cosine),
+        ("20 pairs, default similarity", 20, partial(whole_processes, flags=DEFAULT)),
+        ("10,000 pairs, `--mode embedding`", 10_000, by_cosine),
+        ("1,500 cached pairs, `--mode embedding`", 1500, partial(by_cosine, is_cached=True)),
+        ("The contradiction check, 1,000 pairs", 1000, contradiction_check),
+        ("Chat judge, 3 votes, 32 cases, a token", 32, chat_judge),
+        ("Starter judge, 3 votes, 100 cases", 100, starter_judge),
+    ]
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("dataset", type=Path)
-    parser.add_argument("--rows", type=int, nargs="+", default=[20, 1500])
-    parser.add_argument("--repeats", type=int, default=3)
+    parser = parser_for(__doc__)
+    parser.add_argument("--ragas", type=os.path.abspath, metavar="PYTHON", help="of an environment that has Ragas")
+    parser.add_argument("--only", action="append", metavar="WORD", help="the rows whose names have this in them")
     arguments = parser.parse_args()
-    columns = []
-    for rows in arguments.rows:
-        with tempfile.TemporaryDirectory() as name, arguments.dataset.open("rb") as source:
-            folder = Path(name)
-            (folder / "rows.jsonl").write_bytes(b"".join(islice(source, rows)))
-            (folder / "rules.yaml").write_text(json.dumps({"cases": [{"id": n, **RULE} for n in range(rows)]}))
-            repeats = [time_each(folder, repeat) for repeat in range(arguments.repeats)]
-        columns.append({work: median(seconds[work] for seconds in repeats) for work in repeats[0]})
-    print(f"| Work | {' | '.join(f'{rows:,} rows' for rows in arguments.rows)} |\n|---{'|---' * len(columns)}|")
-    for work in columns[0]:
-        print(f"| {work} | {' | '.join(f'{column[work]:.2f} s' for column in columns)} |")
+    os.environ.update(HF_HUB_OFFLINE="1", RAGAS_DO_NOT_TRACK="true", TQDM_DISABLE="1")
+    print(f"| Work | {' | '.join(COLUMNS)} |\n|---{'|---' * len(COLUMNS)}|")
+    for name, count, measure in works(arguments.ragas):
+        if any(word in name for word in arguments.only or [""]):
+            measured = measure(pairs(count, arguments.data), arguments.repeats)
+            print(f"| {name} | {' | '.join(measured.get(column, '') for column in COLUMNS)} |", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,0 +1,106 @@
+"""Times a chat judge's votes beside a loop over `Llama.create_completion`, for each generated token.
+
+    python benchmarks/judge.py [--data FOLDER] [--cases 32] [--tokens 48] [--repeats 3]
+
+Both have the same model, prompts, sampling and threads. Only offeval goes on to read a verdict after each explanation.
+"""
+
+import sys
+import time
+from collections.abc import Iterable
+from dataclasses import replace
+
+from llama_cpp import Llama
+from racing import Row, pairs, parser_for, race, timed
+
+from offeval.backends.devices import compute_threads
+from offeval.backends.generation import Job
+from offeval.backends.llama.engine import Engine
+from offeval.backends.llama.model import GgufModel
+from offeval.backends.llama.reply import TOP_K
+from offeval.judging import chat_prompts, t5_prompts
+from offeval.judging.briefs import Brief
+from offeval.store.catalog import find_entry
+from offeval.store.install import Installer
+from offeval.store.models import ModelStore
+
+VOTES = 3
+TOKENS = 48
+
+
+def engine_for(name: str) -> Engine:
+    store = ModelStore()
+    if store.get(name) is None:
+        Installer(store, lambda news: print(news, file=sys.stderr)).pull(find_entry(name))
+    return Engine(GgufModel(store.require(name).path))
+
+
+def briefs(rows: list[Row]) -> list[tuple[Brief, tuple[int, ...]]]:
+    """Each with the seeds of its votes."""
+    return [
+        (
+            Brief("adherence", row["response"], row["reference"], row["question"]),
+            tuple(range(VOTES * n, VOTES * (n + 1))),
+        )
+        for n, row in enumerate(rows)
+    ]
+
+
+def race_chat_judge(rows: list[Row], repeats: int, tokens: int = TOKENS) -> dict[str, float]:
+    engine = engine_for("smollm2-135m")
+    model, threads = engine.model, compute_threads()
+    plain = Llama(str(model.path), n_ctx=2048, n_threads=threads, n_threads_batch=threads, verbose=False)
+    jobs = [
+        replace(chat_prompts.vote_job(chat_prompts.ballots(brief, engine.window)[0], seeds), max_tokens=tokens)
+        for brief, seeds in briefs(rows)
+    ]
+
+    def complete(job: Job, seed: int) -> str:
+        sampling = {"temperature": job.temperature, "top_k": TOP_K, "top_p": 1, "min_p": 0, "seed": seed}
+        reply = plain.create_completion(model.prompt_tokens(job.messages), max_tokens=tokens, **sampling)
+        return reply["choices"][0]["text"]
+
+    def seconds_a_token(texts: Iterable[str]) -> float:
+        started = time.perf_counter()
+        written = sum(len(model.tokenize(text)) for text in texts)
+        return (time.perf_counter() - started) / written
+
+    def in_a_loop() -> Iterable[str]:
+        yield from (complete(job, seed) for job in jobs for seed in job.seeds)
+
+    def together() -> Iterable[str]:
+        yield from (vote.text for votes in engine.run(jobs) for vote in votes)
+
+    return race(
+        {"baseline": lambda: seconds_a_token(in_a_loop()), "offeval": lambda: seconds_a_token(together())}, repeats
+    )
+
+
+def race_starter_judge(rows: list[Row], repeats: int) -> dict[str, float]:
+    engine = engine_for("flan-t5-base")
+    jobs = [
+        t5_prompts.vote_job(t5_prompts.ballots(t5_prompts.prepared(brief), engine.window, alone=False)[0], seeds)
+        for brief, seeds in briefs(rows)
+    ]
+
+    def one_at_a_time() -> None:
+        for job in jobs:
+            for number, seed in enumerate(job.seeds):
+                engine.run([replace(job, seeds=(seed,), openings=(job.openings[number % len(job.openings)],))])
+
+    return race({"baseline": lambda: timed(one_at_a_time), "offeval": lambda: timed(engine.run, jobs)}, repeats)
+
+
+def main() -> None:
+    parser = parser_for(__doc__)
+    parser.add_argument("--cases", type=int, default=32)
+    parser.add_argument("--tokens", type=int, default=TOKENS, help="the most in one explanation")
+    arguments = parser.parse_args()
+    seconds = race_chat_judge(pairs(arguments.cases, arguments.data), arguments.repeats, arguments.tokens)
+    print(f"Llama.create_completion: {1 / seconds['baseline']:.1f} tokens a second")
+    print(f"offeval: {1 / seconds['offeval']:.1f} tokens a second")
+    print(f"speedup: {seconds['baseline'] / seconds['offeval']:.2f}")
+
+
+if __name__ == "__main__":
+    main()
