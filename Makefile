@@ -86,5 +86,5 @@ $(RAGAS)/.installed:
 	@echo "==> Installing Ragas in an environment of its own"
 	@$(PYTHON) -m venv $(RAGAS)
 	@$(INSTALL_TORCH)
-	@$(PIP) install --quiet ragas==0.4.3 $(shell grep -i '^sentence.transformers==' constraints.txt)
+	@$(PIP) install --quiet ragas==0.4.3 'langchain-community<0.4.2' $(shell grep -i '^sentence.transformers==' constraints.txt)
 	@touch $@

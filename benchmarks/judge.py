@@ -1,20 +1,24 @@
 """Times a chat judge's votes beside a loop over `Llama.create_completion`, for each generated token.
 
-    python benchmarks/judge.py [--data FOLDER] [--cases 32] [--tokens 48] [--repeats 3]
+    python benchmarks/judge.py [--data FOLDER] [--cases 32] [--tokens 48] [--repeats 3] [--no-bfloat]
 
-Both have the same model, prompts, sampling and threads. Only offeval goes on to read a verdict after each explanation.
+Both have the same model, prompts, sampling and threads. The loop has the Q8_0 file, its quickest, and offeval whichever
+it would use in a run. Only offeval goes on to read a verdict after each explanation.
 """
 
 import sys
 import time
 from collections.abc import Iterable
 from dataclasses import replace
+from unittest.mock import patch
 
 from llama_cpp import Llama
 from racing import Row, pairs, parser_for, race, timed
 
 from offeval.backends.devices import compute_threads
 from offeval.backends.generation import Job
+from offeval.backends.llama import guessing
+from offeval.backends.llama.bfloat import quickest_file
 from offeval.backends.llama.engine import Engine
 from offeval.backends.llama.model import GgufModel
 from offeval.backends.llama.reply import TOP_K
@@ -24,15 +28,17 @@ from offeval.store.catalog import find_entry
 from offeval.store.install import Installer
 from offeval.store.models import ModelStore
 
+CHAT_JUDGE = "smollm2-135m"
 VOTES = 3
 TOKENS = 48
 
 
-def engine_for(name: str) -> Engine:
+def engine_for(name: str, *, may_use_bfloat: bool = True) -> Engine:
     store = ModelStore()
     if store.get(name) is None:
         Installer(store, lambda news: print(news, file=sys.stderr)).pull(find_entry(name))
-    return Engine(GgufModel(store.require(name).path))
+    model = store.require(name)
+    return Engine(GgufModel(quickest_file(model.path, model.bfloat_copy if may_use_bfloat else None, use_gpu=False)))
 
 
 def briefs(rows: list[Row]) -> list[tuple[Brief, tuple[int, ...]]]:
@@ -46,10 +52,18 @@ def briefs(rows: list[Row]) -> list[tuple[Brief, tuple[int, ...]]]:
     ]
 
 
-def race_chat_judge(rows: list[Row], repeats: int, tokens: int = TOKENS) -> dict[str, float]:
-    engine = engine_for("smollm2-135m")
+def race_chat_judge(
+    rows: list[Row], repeats: int, tokens: int = TOKENS, *, may_use_bfloat: bool = True
+) -> dict[str, float]:
+    engine = engine_for(CHAT_JUDGE, may_use_bfloat=may_use_bfloat)
     model, threads = engine.model, compute_threads()
-    plain = Llama(str(model.path), n_ctx=2048, n_threads=threads, n_threads_batch=threads, verbose=False)
+    plain = Llama(
+        str(ModelStore().require(CHAT_JUDGE).path),
+        n_ctx=2048,
+        n_threads=threads,
+        n_threads_batch=threads,
+        verbose=False,
+    )
     jobs = [
         replace(chat_prompts.vote_job(chat_prompts.ballots(brief, engine.window)[0], seeds), max_tokens=tokens)
         for brief, seeds in briefs(rows)
@@ -76,17 +90,19 @@ def race_chat_judge(rows: list[Row], repeats: int, tokens: int = TOKENS) -> dict
     )
 
 
-def race_starter_judge(rows: list[Row], repeats: int) -> dict[str, float]:
-    engine = engine_for("flan-t5-base")
+def race_starter_judge(rows: list[Row], repeats: int, *, may_use_bfloat: bool = True) -> dict[str, float]:
+    engine = engine_for("flan-t5-base", may_use_bfloat=may_use_bfloat)
+    plain = engine_for("flan-t5-base", may_use_bfloat=False)
     jobs = [
         t5_prompts.vote_job(t5_prompts.ballots(t5_prompts.prepared(brief), engine.window, alone=False)[0], seeds)
         for brief, seeds in briefs(rows)
     ]
 
+    @patch.object(guessing, "MAX_GUESSES", 0)  # a token a pass, as a plain loop over llama.cpp would go
     def one_at_a_time() -> None:
         for job in jobs:
             for number, seed in enumerate(job.seeds):
-                engine.run([replace(job, seeds=(seed,), openings=(job.openings[number % len(job.openings)],))])
+                plain.run([replace(job, seeds=(seed,), openings=(job.openings[number % len(job.openings)],))])
 
     return race({"baseline": lambda: timed(one_at_a_time), "offeval": lambda: timed(engine.run, jobs)}, repeats)
 
@@ -96,7 +112,8 @@ def main() -> None:
     parser.add_argument("--cases", type=int, default=32)
     parser.add_argument("--tokens", type=int, default=TOKENS, help="the most in one explanation")
     arguments = parser.parse_args()
-    seconds = race_chat_judge(pairs(arguments.cases, arguments.data), arguments.repeats, arguments.tokens)
+    rows = pairs(arguments.cases, arguments.data)
+    seconds = race_chat_judge(rows, arguments.repeats, arguments.tokens, may_use_bfloat=arguments.bfloat)
     print(f"Llama.create_completion: {1 / seconds['baseline']:.1f} tokens a second")
     print(f"offeval: {1 / seconds['offeval']:.1f} tokens a second")
     print(f"speedup: {seconds['baseline'] / seconds['offeval']:.2f}")

@@ -25,6 +25,7 @@ def parser_for(description: str) -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(description=description, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--data", type=Path, help="a folder of .jsonl sets, with `references` and `response`")
     parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--no-bfloat", dest="bfloat", action="store_false", help="keep the judges to their Q8_0 files")
     return parser
 
 

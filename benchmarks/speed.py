@@ -1,6 +1,6 @@
 """Times offeval beside each baseline, on the same models and threads. `make bench` runs this.
 
-    python benchmarks/speed.py [--data FOLDER] [--ragas PYTHON] [--only WORD]... [--repeats 3]
+    python benchmarks/speed.py [--data FOLDER] [--ragas PYTHON] [--only WORD]... [--repeats 3] [--no-bfloat]
 
 Each figure is the median of alternating repeats, with a cold cache unless its row says otherwise.
 """
@@ -90,19 +90,19 @@ def contradiction_check(rows: list[Row], repeats: int) -> Figures:
     return figures(race(contenders, repeats))
 
 
-def chat_judge(rows: list[Row], repeats: int) -> Figures:
+def chat_judge(rows: list[Row], repeats: int, *, bfloat: bool) -> Figures:
     from judge import race_chat_judge
 
-    return figures(race_chat_judge(rows, repeats), "ms")
+    return figures(race_chat_judge(rows, repeats, may_use_bfloat=bfloat), "ms")
 
 
-def starter_judge(rows: list[Row], repeats: int) -> Figures:
+def starter_judge(rows: list[Row], repeats: int, *, bfloat: bool) -> Figures:
     from judge import race_starter_judge
 
-    return figures(race_starter_judge(rows, repeats))
+    return figures(race_starter_judge(rows, repeats, may_use_bfloat=bfloat))
 
 
-def works(ragas: str | None) -> list[tuple[str, int, Callable[[list[Row], int], Figures]]]:
+def works(ragas: str | None, bfloat: bool) -> list[tuple[str, int, Callable[[list[Row], int], Figures]]]:
     """Whole processes come first: a child's peak memory starts from its parent's, which the rest make large."""
     by_cosine = partial(whole_processes, flags=SIMILARITY, ragas=ragas)
     return [
@@ -112,8 +112,8 @@ def works(ragas: str | None) -> list[tuple[str, int, Callable[[list[Row], int], 
         ("10,000 pairs, `--mode embedding`", 10_000, by_cosine),
         ("1,500 cached pairs, `--mode embedding`", 1500, partial(by_cosine, is_cached=True)),
         ("The contradiction check, 1,000 pairs", 1000, contradiction_check),
-        ("Chat judge, 3 votes, 32 cases, a token", 32, chat_judge),
-        ("Starter judge, 3 votes, 100 cases", 100, starter_judge),
+        ("Chat judge, 3 votes, 32 cases, a token", 32, partial(chat_judge, bfloat=bfloat)),
+        ("Starter judge, 3 votes, 100 cases", 100, partial(starter_judge, bfloat=bfloat)),
     ]
 
 
@@ -124,7 +124,7 @@ def main() -> None:
     arguments = parser.parse_args()
     os.environ.update(HF_HUB_OFFLINE="1", RAGAS_DO_NOT_TRACK="true", TQDM_DISABLE="1")
     print(f"| Work | {' | '.join(COLUMNS)} |\n|---{'|---' * len(COLUMNS)}|")
-    for name, count, measure in works(arguments.ragas):
+    for name, count, measure in works(arguments.ragas, arguments.bfloat):
         if any(word in name for word in arguments.only or [""]):
             measured = measure(pairs(count, arguments.data), arguments.repeats)
             print(f"| {name} | {' | '.join(measured.get(column, '') for column in COLUMNS)} |", flush=True)

@@ -3,6 +3,8 @@ import numpy as np
 import pytest
 
 from offeval.backends.generation import Job
+from offeval.backends.llama import bfloat, guessing
+from offeval.backends.llama.context import Context
 from offeval.backends.llama.engine import Engine
 from offeval.backends.llama.model import GgufModel
 from offeval.backends.llama.template import ChatTemplate
@@ -42,6 +44,51 @@ def test_more_replies_than_there_are_slots(engine):
     (samples,) = engine.run([choosing(QUESTIONS[0], seeds=tuple(range(99)), max_tokens=2, temperature=1.5)])
     assert len(samples) == 99
     assert len({sample.text for sample in samples}) > 5
+
+
+def test_prompts_taken_on_while_others_run_get_their_own_replies(engine):
+    # Copying is so sure that rounding cannot change it, and the lengths make replies end at different times.
+    texts = [" ".join(f"{n}{m}" for m in range(1 + n % 4)) for n in range(10, 22)]
+    jobs = [Job((Message("user", f"Say this again: {t}"),), (1, 2), 12, 0.01) for t in texts]
+    narrow = Engine(engine.model)
+    narrow._max_replies = 5
+    together = [[sample.text for sample in samples] for samples in narrow.run(jobs)]
+    alone = [[sample.text for sample in engine.run([job])[0]] for job in jobs]
+    assert sum(ours == theirs for ours, theirs in zip(together, alone, strict=True)) >= len(jobs) - 2
+    assert len({replies[0] for replies in together}) > len(jobs) / 2
+
+
+def test_guessing_ahead_saves_passes_and_changes_no_reply(installed, monkeypatch):
+    engine = Engine(GgufModel(installed("flan-t5-base").path))
+    premise = "The museum opens at nine on weekdays and stays closed on public holidays."
+    prompt = f"Premise: {premise}\nHypothesis: It opens on weekdays.\nDoes the premise entail the hypothesis? Explain."
+    fields = {"openings": ("The premise says",), "cue": " The answer is", "choices": (" yes", " no")}
+    jobs = [Job((Message("user", prompt),), (1,), limit, 0.01, **fields) for limit in (3, 6, 30)]
+    passes, decode = [], Context.decode
+    monkeypatch.setattr(Context, "decode", lambda *arguments: passes.append(decode(*arguments)))
+    guessed, guessed_passes = engine.run(jobs), len(passes)
+    monkeypatch.setattr(guessing, "MAX_GUESSES", 0)
+    plain = engine.run(jobs)
+    assert [(s.text, s.complete) for (s,) in guessed] == [(s.text, s.complete) for (s,) in plain]
+    assert odds(guessed) == pytest.approx(odds(plain), abs=0.05)
+    assert guessed_passes < len(passes) - guessed_passes
+
+
+@pytest.mark.parametrize("name", ["smollm2-135m", "flan-t5-base"])
+def test_the_bfloat_copy_weighs_choices_as_its_original_does(installed, tmp_path, name):
+    original, copy = installed(name).path, tmp_path / "copy.gguf"
+    bfloat.write_copy(original, copy)
+    jobs = [choosing(question) for question in QUESTIONS]
+    ours, theirs = (odds(Engine(GgufModel(path)).run(jobs)) for path in (copy, original))
+    copy.unlink()
+    assert ours == pytest.approx(theirs, abs=0.05)
+
+
+def test_the_bfloat_copy_is_used_only_by_a_processor_that_has_the_instructions(monkeypatch):
+    for is_native, gpu, expected in [(True, None, "copy"), (False, None, "original"), (True, "cuda", "original")]:
+        monkeypatch.setattr(bfloat, "is_native", lambda is_native=is_native: is_native)
+        monkeypatch.setattr(bfloat, "offload_device", lambda gpu=gpu: gpu)
+        assert bfloat.quickest_file("original", "copy", use_gpu=True) == expected
 
 
 def test_a_seed_fixes_its_reply(engine):

@@ -10,12 +10,14 @@ from offeval.store.catalog import CatalogEntry, FileRecord, Role, catalog, find_
 from offeval.store.download import download
 from offeval.store.files import sha256_of
 from offeval.store.models import (
+    BFLOAT_FILE,
     ENCODER_FOLDER,
     EXPORT_FOLDER,
     FORMAT,
     GGUF_FILE,
     MANIFEST_FILE,
     VALID_NAME,
+    LocalModel,
     ModelStore,
     files_under,
     identity_of,
@@ -34,8 +36,9 @@ class Installer:
     def pull(self, entry: CatalogEntry) -> None:
         with locked_workspace(self._store, self._say) as workspace:
             if model := self._store.sound(entry.name):
-                if model.role == "contradiction" and model.export_precision == "fp32":  # a quicker export can be made
-                    self._install(workspace, entry.name, entry.role, files_under(model.path), entry)
+                if _could_be_quicker(model, entry):
+                    files = {GGUF_FILE: model.path} if model.role == "judge" else files_under(model.path)
+                    self._install(workspace, entry.name, entry.role, files, entry)
                 else:
                     self._say(f"{entry.name} is already installed.")
                 return
@@ -88,7 +91,7 @@ class Installer:
         staged = workspace / "staged"
         staged.mkdir()
         if role == "judge":
-            self._prepare_judge(name, files, staged)
+            self._prepare_judge(name, files, staged, entry)
         else:
             for file, source in files.items():
                 _place(source, staged / ENCODER_FOLDER / file)
@@ -107,7 +110,8 @@ class Installer:
         put_in_place(staged, target, workspace)
         self._say(f"Installed {name} ({role}) in {target}")
 
-    def _prepare_judge(self, name: str, files: Mapping[str, Path], staged: Path) -> None:
+    def _prepare_judge(self, name: str, files: Mapping[str, Path], staged: Path, entry: CatalogEntry | None) -> None:
+        from offeval.backends.llama.bfloat import write_copy
         from offeval.backends.llama.model import GgufModel
 
         if "config.json" in files:
@@ -118,6 +122,9 @@ class Installer:
         else:
             _place(next(iter(files.values())), staged / GGUF_FILE)
         GgufModel(staged / GGUF_FILE)  # refuses a file that could never judge
+        if entry and _gains_from_bfloat(entry):
+            self._say(f"Copying {name} to bfloat16, which this processor runs more quickly")
+            write_copy(staged / GGUF_FILE, staged / BFLOAT_FILE)
 
     def _export(self, name: str, role: Role, staged: Path) -> None:
         assert role != "judge"
@@ -131,6 +138,20 @@ class Installer:
             raise SetupError(f"sentence-transformers cannot load {name} ({cause}).") from error
         if obstacle:
             self._say(f"{name} has no ONNX export ({obstacle}). It works, but takes seconds longer to start.")
+
+
+def _gains_from_bfloat(entry: CatalogEntry) -> bool:
+    """The judges that we convert are small and in Q8_0."""
+    from offeval.backends.llama.bfloat import is_native
+
+    return "config.json" in entry.files and is_native()
+
+
+def _could_be_quicker(model: LocalModel, entry: CatalogEntry) -> bool:
+    """As when it was prepared on another machine."""
+    if model.role == "judge":
+        return model.bfloat_copy is None and _gains_from_bfloat(entry)
+    return model.role == "contradiction" and model.export_precision == "fp32"
 
 
 def _place(source: Path, target: Path) -> None:

@@ -15,6 +15,7 @@ from offeval.store.files import models_folder, sha256_of
 FORMAT = 1
 MANIFEST_FILE = "manifest.json"
 GGUF_FILE = "model.gguf"
+BFLOAT_FILE = "model.bf16.gguf"
 ENCODER_FOLDER = "model"
 EXPORT_FOLDER = "onnx"
 VALID_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
@@ -33,6 +34,7 @@ class LocalModel:
     path: Path
     """The GGUF file, or the sentence-transformers folder."""
     export: Path | None = None
+    bfloat_copy: Path | None = None
     files: Mapping[str, FileRecord] = field(default_factory=dict, compare=False)
     """Every file of an installed model, relative to its folder in the store."""
 
@@ -44,12 +46,10 @@ class LocalModel:
     @property
     def export_precision(self) -> str | None:
         """As the export states it, or None if there is none that can be read."""
+        if self.export is None:
+            return None
         try:
-            return (
-                str(json.loads((self.export / SHAPE_FILE).read_bytes()).get("precision", "fp32"))
-                if self.export
-                else None
-            )
+            return str(json.loads((self.export / SHAPE_FILE).read_bytes()).get("precision", "fp32"))
         except (OSError, ValueError):
             return None
 
@@ -79,7 +79,7 @@ def content_hash(checksums: Mapping[str, str]) -> str:
 
 
 def identity_of(role: Role, files: Mapping[str, FileRecord]) -> str:
-    """An export is left out: it varies with the library that made it, and the results do not."""
+    """Exports and copies are left out: they vary with the machine that made them, and the model does not."""
     if role == "judge":
         return files[GGUF_FILE]["sha256"]
     prefix = f"{ENCODER_FOLDER}/"
@@ -119,6 +119,7 @@ class ModelStore:
                 manifest["sha256"],
                 path=folder / (GGUF_FILE if manifest["role"] == "judge" else ENCODER_FOLDER),
                 export=folder / EXPORT_FOLDER if any(f.startswith(f"{EXPORT_FOLDER}/") for f in files) else None,
+                bfloat_copy=folder / BFLOAT_FILE if BFLOAT_FILE in files else None,
                 files=files,
             )
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:

@@ -73,10 +73,11 @@ class LocalLanguageModel(Local["Engine"], LanguageModel):
         return self._runtime().run(jobs)
 
     def _load(self, *, use_gpu: bool) -> tuple["Engine", str]:
+        from offeval.backends.llama.bfloat import quickest_file
         from offeval.backends.llama.engine import Engine
         from offeval.backends.llama.model import GgufModel
 
-        model = GgufModel(self.model.path, use_gpu=use_gpu)
+        model = GgufModel(quickest_file(self.model.path, self.model.bfloat_copy, use_gpu=use_gpu), use_gpu=use_gpu)
         return Engine(model), model.device
 
     def _can_read(self, character: str) -> bool:

@@ -1,24 +1,26 @@
-"""Runs many jobs on one GGUF model, in waves that share each pass over the weights.
+"""Runs many jobs on one GGUF model, so that they share each pass over the weights.
 
-A chat model reads the words that its prompts share once, forks each prompt for its replies, and decodes all the
-replies of a wave together. T5 encodes a prompt once for all its replies. A model whose cache cannot fork reads the
+A chat model reads the words that its prompts share once, forks each prompt for its replies, and takes on more prompts
+as replies end. T5 encodes a wave of prompts once for all their replies. A model whose cache cannot fork reads the
 whole prompt again for every reply.
 """
 
+from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import takewhile
+from itertools import count, islice, takewhile
 
 from offeval.backends.generation import Job, Sample
 from offeval.backends.llama.context import BATCH_TOKENS, Context, Entry
+from offeval.backends.llama.guessing import Guesser
 from offeval.backends.llama.model import GgufModel
 from offeval.backends.llama.reply import Reply, TokenizedJob
 
 MAX_WINDOW = 8192
-MAX_REPLIES = 48
+MAX_REPLIES = 96
 # llama.cpp's T5 decoder projects all encoded tokens again at every step, finished prompts included, so long
 # encoder batches cost more than they share.
-ENCODER_WAVE_TOKENS = 128
+ENCODER_WAVE_TOKENS = 256
 _PREFIX_SEQUENCE = 0
 
 Fork = tuple[TokenizedJob, list[Reply]]
@@ -44,14 +46,9 @@ class Engine:
         forks = [fork for fork in planned if fork]
         shared = self._shared_prefix([work for work, _ in forks])
         try:
-            for wave in self._waves(forks, len(shared)):
-                if self.model.has_encoder:
-                    self._encode_prompts(wave)
-                else:
-                    self._fork_prompts(wave, shared)
-                self._decode([reply for _, replies in wave for reply in replies])
+            self._generate(deque(self._in_fitting_groups(forks)), shared)
         except BaseException:
-            self._reset()  # an interrupted wave must not leak into the next call's prompts
+            self._reset()  # interrupted replies must not leak into the next call's prompts
             raise
         return [[reply.sample for reply in fork[1] if reply.sample] if fork else None for fork in planned]
 
@@ -67,12 +64,15 @@ class Engine:
         # Tokenizers join a space to the next word in different ways, so the cue is whatever the choices share.
         endings = [self.model.tokenize(job.cue + choice) for choice in job.choices]
         cue = _common_prefix(endings)
+        prompt = self.model.prompt_tokens(job.messages)
         return TokenizedJob(
             job,
-            prompt=self.model.prompt_tokens(job.messages),
+            prompt=prompt,
             openings=[self.model.tokenize(opening) if opening else [] for opening in job.openings],
             cue=cue,
             choices=[ending[len(cue)] for ending in endings],
+            # A T5 pass costs much whatever it holds. A chat model's is already full, with other replies.
+            guesser=Guesser(prompt) if self.model.has_encoder and job.max_tokens else None,
         )
 
     def _fits(self, work: TokenizedJob) -> bool:
@@ -85,59 +85,64 @@ class Engine:
         # A prompt's last token is left to its replies, which need its logits.
         return _common_prefix([work.prompt[:-1] for work in works])
 
-    def _waves(self, forks: Sequence[Fork], shared: int) -> Iterator[list[Fork]]:
-        """Groups replies so that each group fits the cache and the sequence slots."""
-        wave: list[Fork] = []
-        replies = prompt_tokens = reply_cells = 0
-        for work, waiting in forks:
-            own_tokens = len(work.prompt) - shared
-            fitting = (self._cells - len(work.prompt)) // work.reply_cells
-            step = min(self._max_replies, fitting)
-            for start in range(0, len(waiting), step):
-                group = waiting[start : start + step]
-                group_cells = len(group) * work.reply_cells
-                if wave and (
-                    replies + len(group) > self._max_replies
-                    or shared + prompt_tokens + own_tokens + reply_cells + group_cells > self._cells
-                    or (self.model.has_encoder and prompt_tokens + own_tokens > ENCODER_WAVE_TOKENS)
-                ):
-                    yield wave
-                    wave = []
-                    replies = prompt_tokens = reply_cells = 0
-                wave.append((work, group))
-                replies += len(group)
-                prompt_tokens += own_tokens
-                reply_cells += group_cells
-        if wave:
-            yield wave
+    def _in_fitting_groups(self, forks: Sequence[Fork]) -> Iterator[Fork]:
+        """Splits the replies to a prompt, if they are too many for the cache or the sequence slots."""
+        for work, replies in forks:
+            step = min(self._max_replies, (self._cells - len(work.prompt)) // work.reply_cells)
+            yield from ((work, replies[start : start + step]) for start in range(0, len(replies), step))
+
+    def _generate(self, waiting: deque[Fork], shared: list[int]) -> None:
+        running: list[Fork] = []
+        while waiting or running:
+            admitted: list[Fork] = []
+            is_closed = self.model.has_encoder and running  # encoding more would replace the prompts in use
+            while waiting and not is_closed and self._has_room([*running, *admitted, waiting[0]], len(shared)):
+                admitted.append(waiting.popleft())
+            if admitted and self.model.has_encoder:
+                self._encode_prompts(admitted)
+            elif admitted:
+                if not running:
+                    self._keep_prefix(shared)
+                self._fork_prompts(admitted, running)
+            running += admitted
+            self._step([reply for _, replies in running for reply in replies])
+            running = [(work, left) for work, replies in running if (left := [r for r in replies if not r.sample])]
+
+    def _has_room(self, forks: Sequence[Fork], shared: int) -> bool:
+        prompt_tokens = sum(len(work.prompt) - shared for work, _ in forks)
+        reply_cells = sum(work.reply_cells * len(replies) for work, replies in forks)
+        return len(forks) == 1 or (
+            sum(len(replies) for _, replies in forks) <= self._max_replies
+            and shared + prompt_tokens + reply_cells <= self._cells
+            and not (self.model.has_encoder and prompt_tokens > ENCODER_WAVE_TOKENS)
+        )
 
     def _encode_prompts(self, wave: Sequence[Fork]) -> None:
         self._reset()
         entries: list[Entry] = []
-        for (work, replies), sequences in zip(wave, _assign_sequences(wave), strict=True):
+        for (work, replies), sequences in zip(wave, _assign_sequences(wave, running=()), strict=True):
             entries += [Entry(token, position, sequences, True) for position, token in enumerate(work.prompt)]
             for reply, sequence in zip(replies, sequences, strict=True):
                 reply.start(sequence, 0, self.model.decoder_start())
         self._context.encode(entries)
 
-    def _fork_prompts(self, wave: Sequence[Fork], shared: list[int]) -> None:
-        context = self._context
-        self._keep_prefix(shared)
-        assigned = _assign_sequences(wave)
+    def _fork_prompts(self, forks: Sequence[Fork], running: Sequence[Fork]) -> None:
+        context, shared = self._context, len(self._prefix)
+        assigned = _assign_sequences(forks, running)
         entries: list[Entry] = []
-        for (work, _), (first, *_) in zip(wave, assigned, strict=True):
+        for (work, _), (first, *_) in zip(forks, assigned, strict=True):
             if shared:
                 context.fork(_PREFIX_SEQUENCE, first)
-            entries += [Entry(work.prompt[i], i, (first,)) for i in range(len(shared), len(work.prompt) - 1)]
+            entries += [Entry(work.prompt[i], i, (first,)) for i in range(shared, len(work.prompt) - 1)]
         context.prefill(entries)
-        for (work, replies), sequences in zip(wave, assigned, strict=True):
+        for (work, replies), sequences in zip(forks, assigned, strict=True):
             for reply, sequence in zip(replies, sequences, strict=True):
                 if sequence != sequences[0]:
                     context.fork(sequences[0], sequence)
                 reply.start(sequence, len(work.prompt) - 1, work.prompt[-1])
 
     def _keep_prefix(self, shared: list[int]) -> None:
-        """Leaves exactly `shared` in the cache, reusing what an earlier wave left there."""
+        """Leaves exactly `shared` in the cache, reusing what an earlier call left there."""
         kept = len(_common_prefix([self._prefix, shared]))
         if kept == 0 or not self._context.cut(_PREFIX_SEQUENCE, kept):
             self._reset()
@@ -145,29 +150,32 @@ class Engine:
         self._context.prefill([Entry(shared[i], i, (_PREFIX_SEQUENCE,)) for i in range(kept, len(shared))])
         self._prefix = shared
 
-    def _decode(self, replies: list[Reply]) -> None:
-        while replies:
-            entries: list[Entry] = []
-            stepped: list[tuple[Reply, int]] = []
-            for reply in replies:
-                if len(entries) + reply.pending_count <= BATCH_TOKENS:
-                    entries += reply.take_entries()
-                    stepped.append((reply, len(entries) - 1))
-            self._context.decode(entries)
-            for reply, index in stepped:
-                reply.advance(self._context, index)
-                if reply.sample:
-                    self._context.cut(reply.sequence, 0)
-            replies = [reply for reply in replies if not reply.sample]
+    def _step(self, replies: list[Reply]) -> None:
+        """One pass over the model."""
+        entries: list[Entry] = []
+        stepped: list[tuple[Reply, int]] = []
+        for reply in replies if self.model.has_encoder else _most_alike(replies):
+            if len(entries) + reply.pending_count <= BATCH_TOKENS:
+                entries += reply.take_entries()
+                stepped.append((reply, len(entries)))
+        self._context.decode(entries)
+        for reply, end in stepped:
+            reply.advance(self._context, end)
 
 
-def _assign_sequences(wave: Sequence[Fork]) -> list[range]:
-    ranges = []
-    start = _PREFIX_SEQUENCE + 1
-    for _, replies in wave:
-        ranges.append(range(start, start + len(replies)))
-        start += len(replies)
-    return ranges
+def _most_alike(replies: list[Reply]) -> list[Reply]:
+    """Flash attention keeps each reply to its own cells only if all in the pass bring as many tokens."""
+    tokens: Counter[int] = Counter()
+    for reply in replies:
+        tokens[reply.pending_count] += reply.pending_count
+    ((length, _),) = tokens.most_common(1)
+    return [reply for reply in replies if reply.pending_count == length]
+
+
+def _assign_sequences(forks: Sequence[Fork], running: Sequence[Fork]) -> list[list[int]]:
+    taken = {_PREFIX_SEQUENCE, *(reply.sequence for _, replies in running for reply in replies)}
+    free = (sequence for sequence in count() if sequence not in taken)
+    return [list(islice(free, len(replies))) for _, replies in forks]
 
 
 def _common_prefix(token_lists: Sequence[list[int]]) -> list[int]:

@@ -11,6 +11,7 @@ import numpy as np
 
 from offeval.backends.generation import Job, Sample
 from offeval.backends.llama.context import Context, Entry
+from offeval.backends.llama.guessing import MAX_GUESSES, Guesser
 from offeval.backends.llama.model import GgufModel
 from offeval.errors import SetupError
 
@@ -25,11 +26,13 @@ class TokenizedJob:
     openings: list[list[int]]
     cue: list[int]
     choices: list[int]
+    guesser: Guesser | None
 
     @property
     def reply_cells(self) -> int:
         """The most cache cells that one reply can take."""
-        return 1 + max(map(len, self.openings)) + self.job.max_tokens + len(self.cue)
+        guesses = MAX_GUESSES if self.guesser else 0
+        return 1 + max(map(len, self.openings)) + self.job.max_tokens + len(self.cue) + guesses
 
 
 class Reply:
@@ -43,9 +46,10 @@ class Reply:
         self._complete = True
         self._choosing = work.job.max_tokens == 0
         self._pending: list[int] = []
+        self._guesses: list[int] = []
         self._position = 0
         self.sequence = 0
-        self._tokens_written = 0
+        self._written: list[int] = []
         self.sample: Sample | None = None
 
     def start(self, sequence: int, position: int, first_token: int) -> None:
@@ -54,18 +58,31 @@ class Reply:
 
     @property
     def pending_count(self) -> int:
-        return len(self._pending)
+        return len(self._pending) + len(self._guesses)
 
     def take_entries(self) -> list[Entry]:
-        """The tokens that the model must read before this reply can go on."""
+        """The tokens that the model must read before this reply can go on, and then the guesses at what follows."""
         last = len(self._pending) - 1
-        entries = [Entry(t, self._position + i, (self.sequence,), i == last) for i, t in enumerate(self._pending)]
-        self._position += len(entries)
+        tokens = enumerate([*self._pending, *self._guesses])
+        entries = [Entry(token, self._position + i, (self.sequence,), i >= last) for i, token in tokens]
+        self._position += len(self._pending)
         self._pending = []
         return entries
 
-    def advance(self, context: Context, index: int) -> None:
-        """Takes the next step, from the logits of the batch's entry `index`."""
+    def advance(self, context: Context, end: int) -> None:
+        """Goes as far as the last batch allows. This reply's entries in it stop before index `end`."""
+        unconfirmed = self._guesses
+        while not self._pending and not self.sample:
+            self._step(context, end - len(unconfirmed) - 1)
+            while self._pending and self._pending[:1] == unconfirmed[:1]:
+                del self._pending[0], unconfirmed[0]
+                self._position += 1
+        if self.sample or unconfirmed:
+            context.cut(self.sequence, 0 if self.sample else self._position)
+        guesser = self._work.guesser
+        self._guesses = guesser.guess(self._written) if guesser and not self._choosing else []
+
+    def _step(self, context: Context, index: int) -> None:
         if self._choosing:
             self._finish(self._weigh_choices(context, index))
             return
@@ -74,11 +91,13 @@ class Reply:
         if not self._model.ends_reply(token):
             self._text += self._model.piece(token)
             self._pending = [token]
-            self._tokens_written += 1
+            if self._work.guesser:
+                self._work.guesser.learn(self._written, token)
+            self._written.append(token)
             if job.own_cue and re.search(job.own_cue, self._text[-_CUE_TAIL_BYTES:].decode(errors="ignore")):
                 self._choosing = True
                 return
-            if self._tokens_written < job.max_tokens:
+            if len(self._written) < job.max_tokens:
                 return
             self._complete = False
         if job.choices:
