@@ -21,7 +21,7 @@ from offeval.backends.llama import guessing
 from offeval.backends.llama.bfloat import quickest_file
 from offeval.backends.llama.engine import Engine
 from offeval.backends.llama.model import GgufModel
-from offeval.backends.llama.reply import TOP_K
+from offeval.backends.llama.sampling import TOP_K
 from offeval.judging import chat_prompts, t5_prompts
 from offeval.judging.briefs import Brief
 from offeval.store.catalog import find_entry

@@ -7,6 +7,7 @@ from offeval.backends.llama import bfloat, guessing
 from offeval.backends.llama.context import Context
 from offeval.backends.llama.engine import Engine
 from offeval.backends.llama.model import GgufModel
+from offeval.backends.llama.sampling import TOP_K, Sampler, shortlist
 from offeval.backends.llama.template import ChatTemplate
 from offeval.cases import Message
 from offeval.errors import SetupError
@@ -89,6 +90,15 @@ def test_the_bfloat_copy_is_used_only_by_a_processor_that_has_the_instructions(m
         monkeypatch.setattr(bfloat, "is_native", lambda is_native=is_native: is_native)
         monkeypatch.setattr(bfloat, "offload_device", lambda gpu=gpu: gpu)
         assert bfloat.quickest_file("original", "copy", use_gpu=True) == expected
+
+
+@pytest.mark.parametrize("size", [7, 255, 300, 32128, 151936])
+def test_the_shortlist_has_every_one_of_the_likeliest_tokens(size):
+    random = np.random.default_rng(size)
+    for _ in range(20):
+        logits = (random.normal(size=size) + random.choice([-9, 0, 9]) * np.linspace(0, 1, size)).astype(np.float32)
+        assert set(np.argsort(logits)[-TOP_K:]) <= set(shortlist(logits))
+    assert Sampler(0.7, 1).draw(np.full(size, np.nan, np.float32)) is None
 
 
 def test_a_seed_fixes_its_reply(engine):

@@ -1,21 +1,18 @@
 """One sampled reply in progress: free text, then the cue, then the choice."""
 
-from __future__ import annotations
-
 import re
-import weakref
 from dataclasses import dataclass
+from functools import cached_property
 
-import llama_cpp as llama
 import numpy as np
 
 from offeval.backends.generation import Job, Sample
 from offeval.backends.llama.context import Context, Entry
 from offeval.backends.llama.guessing import MAX_GUESSES, Guesser
 from offeval.backends.llama.model import GgufModel
+from offeval.backends.llama.sampling import Sampler
 from offeval.errors import SetupError
 
-TOP_K = 40
 _CUE_TAIL_BYTES = 48
 
 
@@ -41,7 +38,6 @@ class Reply:
         self._work = work
         self._seed = work.job.seeds[number]
         self._turn = number % len(work.openings)
-        self._sampler: llama.llama_sampler_p | None = None
         self._text = bytearray()
         self._complete = True
         self._choosing = work.job.max_tokens == 0
@@ -87,7 +83,9 @@ class Reply:
             self._finish(self._weigh_choices(context, index))
             return
         job = self._work.job
-        token = llama.llama_sampler_sample(self._seeded_sampler(), context.handle, index)
+        token = self._sampler.draw(context.logits(index))
+        if token is None:
+            raise self._invalid_numbers()
         if not self._model.ends_reply(token):
             self._text += self._model.piece(token)
             self._pending = [token]
@@ -109,7 +107,7 @@ class Reply:
     def _weigh_choices(self, context: Context, index: int) -> tuple[float, ...]:
         logits = context.logits(index)[self._work.choices].astype(np.float64)
         if not np.isfinite(logits).all():
-            raise SetupError(f"{self._model.path}: gives invalid numbers. Run `offeval models verify`.")
+            raise self._invalid_numbers()
         weights = np.exp(logits - logits.max())
         return tuple((weights / weights.sum()).tolist())
 
@@ -117,13 +115,9 @@ class Reply:
         text = self._work.job.openings[self._turn] + self._text.decode(errors="replace")
         self.sample = Sample(text, self._complete, probabilities)
 
-    def _seeded_sampler(self) -> llama.llama_sampler_p:
-        if self._sampler is None:
-            chain = llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())
-            llama.llama_sampler_chain_add(chain, llama.llama_sampler_init_top_k(TOP_K))
-            llama.llama_sampler_chain_add(chain, llama.llama_sampler_init_temp(self._work.job.temperature))
-            # The largest 32-bit value asks llama.cpp for a random seed, and the remainder is never that.
-            llama.llama_sampler_chain_add(chain, llama.llama_sampler_init_dist(self._seed % llama.LLAMA_DEFAULT_SEED))
-            weakref.finalize(self, llama.llama_sampler_free, chain).atexit = False
-            self._sampler = chain
-        return self._sampler
+    @cached_property
+    def _sampler(self) -> Sampler:
+        return Sampler(self._work.job.temperature, self._seed)
+
+    def _invalid_numbers(self) -> SetupError:
+        return SetupError(f"{self._model.path}: gives invalid numbers. Run `offeval models verify`.")
