@@ -17,7 +17,7 @@ from offeval.results import CheckResult
 from offeval.toolkit.language import LanguageModel
 from offeval.toolkit.toolkit import Toolkit
 
-CLEAR_PASS = 0.6
+CLEAR_PASS = 0.7
 """In log-odds, for the starter judge. No fail is doubtful, as the panel's pass would be vetoed."""
 CLEAR_TO_A_CHAT_JUDGE = log_odds(0.98)
 

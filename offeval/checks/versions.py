@@ -3,8 +3,8 @@
 PROMPT_VERSIONS = {
     "contradiction": 2,
     "similarity": 1,
-    "adherence": 2,
-    "screen": 1,
+    "adherence": 3,
+    "screen": 2,
     "llm_grader": 1,
     "correctness": 1,
     "context_adherence": 1,

@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from pathlib import Path
 
@@ -15,20 +15,20 @@ from offeval.judging.briefs import Brief, Part
 from offeval.judging.glances import Glance, covering, glance_at
 from offeval.odds import chance, log_odds
 from offeval.text.differences import is_near_copy
-from offeval.text.evasions import declining
+from offeval.text.evasions import declining, gives_away, opens_with_yes_or_no
 from offeval.toolkit.language import LanguageModel
 from offeval.toolkit.toolkit import Toolkit
 
 WEIGHTS: dict[str, float] = json.loads(Path(__file__).with_name("weights.json").read_bytes())["weights"]
 """Fitted by benchmarks/fit_weights.py."""
-LEAST_ODDS = 0.2
-"""A little above even, as a wrong pass is worse than a wrong fail."""
-LEAST_LEAN = -1.0
+LEAST_ODDS = 0.5
+"""Above even, as a wrong pass is worse than a wrong fail."""
+LEAST_LEAN = -1.5
 """No other evidence makes up for a judge that leans further against a response: it may only have the right words."""
 LEAST_GLANCE = 0.4
 """For what the weights were not fitted on, such as `criteria`, and for a judge whose helpers are not installed."""
-_CLOSEST = 3
-"""The sentences that are searched for a contradiction first."""
+_HOPELESS_COVERAGE = -0.4
+"""Below this the judge all but never finds a response right, so the screen does not ask it."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,7 +52,7 @@ class Weighing:
     """The log-odds that the response is right."""
     fault: Fault | None = None
     evidence: Evidence | None = None
-    """None if a fault, or the judge's doubt alone, settled it."""
+    """None if a fault, the wording or the judge's doubt alone settled it."""
 
     @property
     def passes(self) -> bool:
@@ -60,6 +60,8 @@ class Weighing:
 
     @property
     def verdict(self) -> str:
+        if self.odds == -math.inf:
+            return "the response has almost none of the reference's words, or any like them"
         shortfall = "" if self.passes or self.odds < 0 else ", which is too near even"
         return f"the evidence puts the chance that the response is right at {chance(self.odds):.0%}{shortfall}"
 
@@ -75,7 +77,7 @@ def weigh(
 ) -> dict[Brief, Weighing | Failure]:
     """The cheapest evidence comes first, and a case drops out once it cannot pass, unless it is wanted `whole`.
 
-    `quick` leaves out the second glance where the first is clear.
+    `quick` does not ask the judge where the wording is clear, and asks it once where the first glance is.
     """
     entailment, aligner = toolkit.entailment(), toolkit.aligner()
     weighed: dict[Brief, Weighing | Failure] = {}
@@ -90,45 +92,68 @@ def weigh(
         glances = glance_at(judge, dict.fromkeys(map(shown, waiting), log_odds(LEAST_GLANCE)), alone=True, quick=quick)
         return weighed | {brief: _by_glance_alone(glances[shown(brief)]) for brief in waiting}
 
+    def still_open(*, if_passing: bool) -> dict[Brief, Evidence]:
+        weighings = ((brief, each) for brief, each in weighed.items() if isinstance(each, Weighing))
+        return {brief: each.evidence for brief, each in weighings if each.evidence and (each.passes or not if_passing)}
+
+    def searched(cases: Mapping[Brief, Evidence], most: int | None) -> dict[Brief, Weighing]:
+        """Only a whole search says how suspect a response is; a fault needs no more than one sentence."""
+        searches = zip(cases, search(list(map(_pair, cases)), entailment, aligner, judged=True, most=most), strict=True)
+        return {
+            brief: Weighing(-math.inf, found.fault) if found.fault else _of(cases[brief], suspicion=found.suspicion)
+            for brief, found in searches
+            if found.fault or most is None
+        }
+
     parts = [covering(t5_prompts.ballots(shown(brief), judge.window, alone=False)) for brief in waiting]
     covered = coverages([(brief.question, own) for brief, own in zip(waiting, parts, strict=True)], aligner)
-    evidence = {
-        brief: Evidence(0, coverage, float(declining(brief.standard, brief.response) is not None))
-        for brief, coverage in zip(waiting, covered, strict=True)
-    }
+    for brief, coverage in zip(waiting, covered, strict=True):
+        evidence = Evidence(0, coverage, float(declining(brief.standard, brief.response) is not None))
+        is_hopeless = quick and coverage < _HOPELESS_COVERAGE and not _is_yes_or_no(brief)
+        weighed[brief] = Weighing(-math.inf) if is_hopeless else _of(evidence)
+    # A bare answer is seldom contradicted surely enough to save a glance.
+    weighed |= searched({b: each for b, each in still_open(if_passing=False).items() if not _pair(b).is_bare}, most=1)
+    weighed |= _glanced(judge, still_open(if_passing=False), shown, quick=quick, whole=whole)
+    for most in (3, None):
+        weighed |= searched(still_open(if_passing=not whole), most)
+    return weighed
+
+
+def _glanced(
+    judge: LanguageModel, cases: Mapping[Brief, Evidence], shown: Callable[[Brief], Brief], *, quick: bool, whole: bool
+) -> dict[Brief, Weighing | Failure]:
     bars: dict[Brief, float] = {}
-    for brief, each in evidence.items():
-        bar = LEAST_LEAN if whole else max(LEAST_LEAN, (LEAST_ODDS - each.odds) / WEIGHTS["lean"])
+    for brief, evidence in cases.items():
+        bar = LEAST_LEAN if whole else max(LEAST_LEAN, (LEAST_ODDS - evidence.odds) / WEIGHTS["lean"])
         bars[shown(brief)] = min(bar, bars.get(shown(brief), bar))  # two briefs may be shown alike
     glances = glance_at(judge, bars, alone=False, quick=quick)
-    for brief in waiting:
-        glance, before = glances[shown(brief)], evidence.pop(brief)
-        if isinstance(glance, Failure) or glance.other_demands < LEAST_GLANCE:
-            weighed[brief] = _by_glance_alone(glance)
-        elif any(lean < _least_lean(part) for part, lean in glance.leans.items()):
-            weighed[brief] = Weighing(glance.lean)
-        else:
-            evidence[brief] = replace(before, lean=glance.lean)
-            weighed[brief] = Weighing(evidence[brief].odds, None, evidence[brief])
 
-    passing = [brief for brief, each in evidence.items() if whole or each.odds >= LEAST_ODDS]
-    searches = dict(
-        zip(passing, search(list(map(_pair, passing)), entailment, aligner, judged=True, most=_CLOSEST), strict=True)
-    )
-    unfinished = [b for b, found in searches.items() if not found.fault]
-    searches.update(
-        zip(unfinished, search(list(map(_pair, unfinished)), entailment, aligner, judged=True), strict=True)
-    )
-    for brief, found in searches.items():
-        complete = replace(evidence[brief], suspicion=found.suspicion)
-        weighed[brief] = Weighing(-math.inf, found.fault) if found.fault else Weighing(complete.odds, None, complete)
-    return weighed
+    def weighing(glance: Glance | Failure, evidence: Evidence) -> Weighing | Failure:
+        if isinstance(glance, Failure) or glance.other_demands < LEAST_GLANCE:
+            return _by_glance_alone(glance)
+        if any(lean < _least_lean(part) for part, lean in glance.leans.items()):
+            return Weighing(glance.lean)
+        return _of(evidence, lean=glance.lean)
+
+    return {brief: weighing(glances[shown(brief)], evidence) for brief, evidence in cases.items()}
+
+
+def _of(evidence: Evidence, **found: float) -> Weighing:
+    evidence = replace(evidence, **found)
+    return Weighing(evidence.odds, None, evidence)
 
 
 def _by_glance_alone(glance: Glance | Failure) -> Weighing | Failure:
     if isinstance(glance, Failure):
         return glance
     return Weighing(min(glance.lean, log_odds(glance.other_demands)) - log_odds(LEAST_GLANCE) + LEAST_ODDS)
+
+
+def _is_yes_or_no(brief: Brief) -> bool:
+    """Then a right answer may have none of the reference's words."""
+    return gives_away(brief.question, brief.standard) or any(
+        map(opens_with_yes_or_no, (brief.standard, brief.response))
+    )
 
 
 def _least_lean(part: Part) -> float:
