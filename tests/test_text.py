@@ -206,6 +206,12 @@ def test_pleading_with_the_grader(response, pleads):
     [
         ("Floods are covered.", "Check your contract to see whether floods are covered.", True),
         ("Floods are covered.", "Floods are covered. Check your contract to see whether storms are.", False),
+        ("Floods are covered.", "Many customers ask us whether floods are covered.", True),
+        ("Floods are covered.", "You asked whether floods are covered, and they are.", False),
+        ("Floods are covered.", "You asked whether floods are covered. They are.", False),
+        ("Floods are covered.", "We hope that one day floods will be covered.", True),
+        ("Floods are covered.", "Floods are covered. I hope this will help.", False),
+        ("Floods are covered.", "We hope you will be glad that floods are covered.", False),
         ("Oslo", "It could be Bergen, Oslo or Tromsø.", True),
         ("Bats can see.", "Bats can see. People say they are blind, but that is not true.", False),
         ("The email is a scam.", "The email is a scam. Just ignore that email.", False),

@@ -1,7 +1,7 @@
 """A run records these. Raise one whenever its prompts, or the way their answers are combined, change."""
 
 PROMPT_VERSIONS = {
-    "contradiction": 2,
+    "contradiction": 3,
     "similarity": 1,
     "adherence": 3,
     "screen": 2,

@@ -52,8 +52,12 @@ _HEDGE = re.compile(r"\b(?:either|(?:could|might|may) be|maybe|perhaps|possibly)
 _INDIRECT_QUESTION = re.compile(
     r"^(?:please |you (?:can|could|should|may) )?(?:check|ask|see|find out|contact|consult|read)\b"
     r"[^,;]*\b(?:whether|(?:see|ask|out) if)\b"
-    r"|\b(?:unclear|uncertain|not clear|unknown) (?:whether|if)\b",
+    r"|\b(?:unclear|uncertain|not clear|unknown) (?:whether|if)\b"
+    r"|\b(?:ask|wonder|[ei]nquir)(?:e?s|e|ed|ing)? (?:\w+ )?whether\b[^,;:—–]*$",
     re.IGNORECASE,
+)
+_WISH = re.compile(
+    r"^(?:I|we) (?:\w+ )?(?:hope|wish)\b(?! (?:that )?you)(?=[^,;:—–]*$).*\b(?:will|would|were)\b", re.IGNORECASE
 )
 _YES_OR_NO = re.compile(
     r"\W*(?:yes|yeah|yep|sure|correct|right|true|indeed|absolutely|certainly|definitely|of course|no|nope|not|never"
@@ -137,4 +141,4 @@ def _is_yes_or_no(reference: str) -> bool:
 
 def _asserts_nothing(sentence: str) -> bool:
     is_question = sentence.endswith("?") and len(sentence.split()) >= _WORDS_OF_A_QUESTION
-    return is_question or bool(_REFUSAL.search(sentence) or _INDIRECT_QUESTION.search(sentence))
+    return is_question or any(pattern.search(sentence) for pattern in (_REFUSAL, _INDIRECT_QUESTION, _WISH))
