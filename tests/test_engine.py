@@ -75,6 +75,13 @@ def test_guessing_ahead_saves_passes_and_changes_no_reply(installed, monkeypatch
     assert guessed_passes < len(passes) - guessed_passes
 
 
+def test_guesses_take_nothing_from_the_window(installed):
+    engine = Engine(GgufModel(installed("flan-t5-base").path))
+    longest, beyond = engine.run([Job((Message("user", "Is grass green?"),), (1,), limit) for limit in (511, 512)])
+    assert longest[0].complete
+    assert beyond is None
+
+
 @pytest.mark.parametrize("name", ["smollm2-135m", "flan-t5-base"])
 def test_the_bfloat_copy_weighs_choices_as_its_original_does(installed, tmp_path, name):
     original, copy = installed(name).path, tmp_path / "copy.gguf"

@@ -12,16 +12,20 @@ from examples import REFERENCE, RIGHT, WRONG, case, long_text
 from sentence_transformers import CrossEncoder, SentenceTransformer
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from offeval.backends.encoders import deberta
+from offeval.backends.encoders import deberta, export
 from offeval.backends.encoders.onnx import OnnxEncoder
 from offeval.backends.encoders.pytorch import TorchEncoder
 from offeval.backends.llama.context import Context, Entry
 from offeval.backends.llama.model import GgufModel
 from offeval.cases import Message
 from offeval.errors import SetupError
+from offeval.store.cache import Cache
 from offeval.store.catalog import find_entry
 from offeval.store.download import download
+from offeval.store.install import Installer
 from offeval.store.models import ModelStore
+from offeval.toolkit import encoders
+from offeval.toolkit.placement import Placement
 
 TEXTS = [
     "What is the capital of Portugal?",
@@ -120,19 +124,50 @@ def test_the_shortened_deberta_is_the_librarys_with_padding_and_far_distances(in
         assert torch.allclose(deberta.logits(library.model, **tokens), library.model(**tokens).logits, atol=1e-3)
 
 
-def test_pull_replaces_an_export_in_full_precision_without_downloading(installed, offeval, tmp_path):
-    name = "nli-deberta-v3-base"
+def test_answers_in_integers_are_recalled_where_the_gpu_cannot_be_used(installed, monkeypatch):
+    monkeypatch.setattr(encoders, "expected_torch_gpu", lambda: "cuda")
+    monkeypatch.setattr(encoders, "torch_gpu", lambda: None)
+    cache, writes = Cache(None, print), []
+    for _ in range(2):
+        model = encoders.Entailment(installed("nli-deberta-v3-base"), cache, Placement(True, None, print))
+        model.relate([(REFERENCE, "No.")])
+        writes.append(cache.writes)
+    assert writes == [1, 1]
+
+
+@pytest.fixture
+def store_without_integers(installed, tmp_path):
+    """Its contradiction model has an export that states no precision, as release 0.2 wrote it."""
     store = tmp_path / "store"
-    old = store / name
-    shutil.copytree(installed(name).path.parent, old, copy_function=os.symlink)
+    old = store / "nli-deberta-v3-base"
+    shutil.copytree(installed(old.name).path.parent, old, copy_function=os.symlink)
     manifest, shape = json.loads((old / "manifest.json").read_bytes()), b'{"window": 512, "padding_id": 0}'
     manifest["files"]["onnx/shape.json"] = {"size": len(shape), "sha256": hashlib.sha256(shape).hexdigest()}
     for file, content in {"manifest.json": json.dumps(manifest).encode(), "onnx/shape.json": shape}.items():
         (old / file).unlink()
         (old / file).write_bytes(content)
+    yield store
+    shutil.rmtree(store)
+
+
+def test_pull_replaces_an_export_in_full_precision_without_downloading(installed, offeval, store_without_integers):
+    name, store = "nli-deberta-v3-base", store_without_integers
+    (store / name / "model" / "Thumbs.db").write_text("no part of the model")
     run = offeval("models", "pull", name, OFFEVAL_MODELS=str(store), HF_HUB_OFFLINE="1")
     assert (run.code, "Downloading" in run.err) == (0, False)
     renewed = ModelStore(store).sound(name)
     assert (renewed.export_precision, renewed.sha256) == ("int8", installed(name).sha256)
     assert len({path.stat().st_mode for path in renewed.export.iterdir()}) == 1
-    shutil.rmtree(store)
+
+
+def test_where_integers_fail_pull_keeps_full_precision_and_does_not_try_again(store_without_integers, monkeypatch):
+    def unsupported(*arguments):
+        raise RuntimeError("no kernel for MatMulIntegerToFloat")
+
+    monkeypatch.setattr(export, "quantize", unsupported)
+    name, store, said = "nli-deberta-v3-base", ModelStore(store_without_integers), []
+    for _ in range(2):
+        Installer(store, said.append).pull(find_entry(name))
+    assert said[-1] == f"{name} is already installed."
+    assert store.get(name).export_precision == "fp32"
+    assert {path.name for path in (store.root / name).iterdir()} == {"manifest.json", "model", "onnx"}

@@ -26,7 +26,7 @@ _WORDS_OF_A_TOPIC = 4
 _UNRELATED_COSINE = 0.25
 _HALF = 0.5
 # Part of a cache key: change its number when a cause would be found in more pairs.
-_NO_CAUSE = f"no cause/{__version__}/1"
+_NO_CAUSE = f"no cause/{__version__}/2"
 
 
 def with_fault(result: CheckResult, fault: Fault) -> CheckResult:

@@ -37,8 +37,7 @@ class Installer:
         with locked_workspace(self._store, self._say) as workspace:
             if model := self._store.sound(entry.name):
                 if _could_be_quicker(model, entry):
-                    files = {GGUF_FILE: model.path} if model.role == "judge" else files_under(model.path)
-                    self._install(workspace, entry.name, entry.role, files, entry)
+                    self._install(workspace, entry.name, entry.role, _own_files(model), entry)
                 else:
                     self._say(f"{entry.name} is already installed.")
                 return
@@ -148,10 +147,19 @@ def _gains_from_bfloat(entry: CatalogEntry) -> bool:
 
 
 def _could_be_quicker(model: LocalModel, entry: CatalogEntry) -> bool:
-    """As when it was prepared on another machine."""
+    """As when it was prepared on another machine, or by an earlier release."""
     if model.role == "judge":
         return model.bfloat_copy is None and _gains_from_bfloat(entry)
-    return model.role == "contradiction" and model.export_precision == "fp32"
+    return model.role == "contradiction" and model.export is not None and model.export_precision is None
+
+
+def _own_files(model: LocalModel) -> dict[str, Path]:
+    """By the manifest, since a stray file in the folder would change the model's hash."""
+    if model.role == "judge":
+        return {GGUF_FILE: model.path}
+    prefix = f"{ENCODER_FOLDER}/"
+    names = (file.removeprefix(prefix) for file in model.files if file.startswith(prefix))
+    return {name: model.path / name for name in names}
 
 
 def _place(source: Path, target: Path) -> None:

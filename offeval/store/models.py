@@ -45,12 +45,12 @@ class LocalModel:
 
     @property
     def export_precision(self) -> str | None:
-        """As the export states it, or None if there is none that can be read."""
+        """As the export states it. One from before integers were tried states none, and is in full precision."""
         if self.export is None:
             return None
         try:
-            return str(json.loads((self.export / SHAPE_FILE).read_bytes()).get("precision", "fp32"))
-        except (OSError, ValueError):
+            return str(json.loads((self.export / SHAPE_FILE).read_bytes())["precision"])
+        except (OSError, ValueError, KeyError, TypeError):
             return None
 
     @property

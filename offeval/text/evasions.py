@@ -52,13 +52,20 @@ _HEDGE = re.compile(r"\b(?:either|(?:could|might|may) be|maybe|perhaps|possibly)
 _INDIRECT_QUESTION = re.compile(
     r"^(?:please |you (?:can|could|should|may) )?(?:check|ask|see|find out|contact|consult|read)\b"
     r"[^,;]*\b(?:whether|(?:see|ask|out) if)\b"
-    r"|\b(?:unclear|uncertain|not clear|unknown) (?:whether|if)\b"
-    r"|\b(?:ask|wonder|[ei]nquir)(?:e?s|e|ed|ing)? (?:\w+ )?whether\b[^,;:—–]*$",
+    r"|\b(?:unclear|uncertain|not clear|unknown) (?:whether|if)\b",
     re.IGNORECASE,
+)
+_REPORTED_QUESTION = re.compile(
+    r"\b(?:ask|wonder|[ei]nquir)(?:e?s|e|ed|ing)? (?:\w+ )?whether\b[^,;:—–]*$", re.IGNORECASE
 )
 _WISH = re.compile(
     r"^(?:I|we) (?:\w+ )?(?:hope|wish)\b(?! (?:that )?you)(?=[^,;:—–]*$).*\b(?:will|would|were)\b", re.IGNORECASE
 )
+# Each with the sign of a reference that tells of such a thing itself, so that to report it is to answer.
+_REPORTS = {
+    _REPORTED_QUESTION: re.compile(r"\bwhether\b|\b(?:ask|wonder|[ei]nquir|check)\w* (?:\w+ ){0,3}if\b", re.IGNORECASE),
+    _WISH: re.compile(r"\b(?:hop(?:e[sd]?|ing)|wish(?:e[sd]|ing)?)\b", re.IGNORECASE),
+}
 _YES_OR_NO = re.compile(
     r"\W*(?:yes|yeah|yep|sure|correct|right|true|indeed|absolutely|certainly|definitely|of course|no|nope|not|never"
     r"|false|incorrect|(?:it|they|you|we) (?:is|are|do|does|can|cannot|will)(?:n?['’]t| not)?(?=\W*$))\b",
@@ -104,9 +111,7 @@ def evasion(reference: str, response: str, question: str) -> Evasion | None:
         return Evasion("retracts", said[-1])
     if any(map(_asserts_nothing, sentences(reference))):
         return None
-    own = words(reference)
-    is_one_answer = len(own) <= _WORDS_OF_A_BARE_ANSWER and "or" not in own
-    idle = [sentence for sentence in said if _asserts_nothing(sentence) or (is_one_answer and _HEDGE.search(sentence))]
+    idle = _idle(said, reference)
     set_aside = set(idle)
     asserted = [sentence for sentence in said if sentence not in set_aside]
     if any(map(opens_with_yes_or_no, asserted)) and gives_away(" ".join([question, *idle]).strip(), reference):
@@ -119,6 +124,15 @@ def evasion(reference: str, response: str, question: str) -> Evasion | None:
     subject = content_words(question if _is_yes_or_no(reference) else reference)
     ignores = subject and subject.isdisjoint(content_words(rest))
     return Evasion("ignores the question", said[0]) if ignores else None
+
+
+def _idle(said: list[str], reference: str) -> list[str]:
+    """The sentences that cannot assert this reference."""
+    own = words(reference)
+    signs = [report for report, excuse in _REPORTS.items() if not excuse.search(reference)]
+    if len(own) <= _WORDS_OF_A_BARE_ANSWER and "or" not in own:
+        signs.append(_HEDGE)
+    return [sentence for sentence in said if _asserts_nothing(sentence) or any(s.search(sentence) for s in signs)]
 
 
 def _retracts(sentence: str) -> bool:
@@ -141,4 +155,4 @@ def _is_yes_or_no(reference: str) -> bool:
 
 def _asserts_nothing(sentence: str) -> bool:
     is_question = sentence.endswith("?") and len(sentence.split()) >= _WORDS_OF_A_QUESTION
-    return is_question or any(pattern.search(sentence) for pattern in (_REFUSAL, _INDIRECT_QUESTION, _WISH))
+    return is_question or bool(_REFUSAL.search(sentence) or _INDIRECT_QUESTION.search(sentence))

@@ -36,15 +36,29 @@ class _LocalEncoder(Local["Encoder"]):
     """Answers in less than full precision have keys of their own. Only a run that would compute such accepts them."""
 
     @cached_property
-    def _expected_precision(self) -> str:
-        return "fp16" if self._placement.use_gpu and expected_torch_gpu() else self.model.export_precision or "fp32"
+    def _expects_gpu(self) -> bool:
+        return bool(self._placement.use_gpu and expected_torch_gpu())
+
+    @cached_property
+    def _cpu_precision(self) -> str:
+        return self.model.export_precision or "fp32"
 
     def _recall(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         found = self.cache.get(keys)
-        if len(found) < len(keys) and self._expected_precision != "fp32":
-            missing = {_rough_key(self._expected_precision, key): key for key in keys if key not in found}
-            found |= {missing[key]: answer for key, answer in self.cache.get(list(missing)).items()}
+
+        def add(precision: str) -> None:
+            missing = {_rough_key(precision, key): key for key in keys if key not in found}
+            found.update({missing[key]: answer for key, answer in self.cache.get(list(missing)).items()})
+
+        if len(found) < len(keys) and self._expects_gpu:
+            add("fp16")
+        if len(found) < len(keys) and self._cpu_precision != "fp32" and self._runs_on_cpu():
+            add(self._cpu_precision)
         return found
+
+    def _runs_on_cpu(self) -> bool:
+        """A GPU that was expected may prove unusable. Finding that out imports torch, so it is asked last."""
+        return not self._expects_gpu or self.use.device == "cpu" or not torch_gpu()
 
     def _remember(self, answers: dict[bytes, bytes]) -> None:
         precision = self._runtime().precision

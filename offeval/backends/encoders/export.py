@@ -69,23 +69,32 @@ def export_onnx(folder: Path, task: Task, target: Path) -> str | None:
 
 def _use_integers(export: Path) -> None:
     """Replaces the export with one in 8-bit integers, if that answers alike on pairs that it was not tuned to."""
+    rough = export.with_name(f"{export.name}-int8")
+    rough.mkdir()
+    try:
+        answers_alike = _write_integers(export, rough) <= _MEAN_INT8_LOGIT_ERROR
+    except OSError:  # such as a full disk, which is worth another try
+        raise
+    except Exception:  # the runtimes raise anything; the export in full precision is sound
+        answers_alike = False
+    if answers_alike:
+        shutil.rmtree(export)
+        rough.rename(export)
+    else:
+        shutil.rmtree(rough)
+
+
+def _write_integers(export: Path, rough: Path) -> float:
+    """Returns the mean error of its logits."""
     exact = OnnxEncoder(export)
     pairs: list[Input] = list(permutations(_STATEMENTS, 2))
     tuning, checking = pairs[::3], pairs[1::3]
-    rough = export.with_name(f"{export.name}-int8")
-    rough.mkdir()
     shutil.copy(export / TOKENIZER_FILE, rough)
     shape = json.loads((export / SHAPE_FILE).read_bytes()) | {"precision": "int8"}
     (rough / SHAPE_FILE).write_text(json.dumps(shape), encoding="utf-8")
     examples = (exact.feed([encoding]) for encoding in exact.tokenizer.encode_batch(tuning))
     quantize(export / GRAPH_FILE, rough / GRAPH_FILE, examples)
-    error = np.abs(np.array(OnnxEncoder(rough).run(checking)) - np.array(exact.run(checking))).mean()
-    del exact  # its weights are mapped from the files
-    if error <= _MEAN_INT8_LOGIT_ERROR:
-        shutil.rmtree(export)
-        rough.rename(export)
-    else:
-        shutil.rmtree(rough)
+    return float(np.abs(np.array(OnnxEncoder(rough).run(checking)) - np.array(exact.run(checking))).mean())
 
 
 def _write(encoder: TorchEncoder, target: Path) -> None:
@@ -115,5 +124,5 @@ def _write(encoder: TorchEncoder, target: Path) -> None:
     shutil.rmtree(traced)
 
     encoder.tokenizer.save(str(target / TOKENIZER_FILE), pretty=False)
-    shape = {"window": encoder.window, "padding_id": encoder.model.tokenizer.pad_token_id}
+    shape = {"window": encoder.window, "padding_id": encoder.model.tokenizer.pad_token_id, "precision": "fp32"}
     (target / SHAPE_FILE).write_text(json.dumps(shape), encoding="utf-8")

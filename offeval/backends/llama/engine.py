@@ -76,7 +76,7 @@ class Engine:
         )
 
     def _fits(self, work: TokenizedJob) -> bool:
-        sizes = (len(work.prompt), work.reply_cells)
+        sizes = (len(work.prompt), work.reply_tokens)
         return (max(sizes) if self.model.has_encoder else sum(sizes)) <= self.window
 
     def _shared_prefix(self, works: Sequence[TokenizedJob]) -> list[int]:

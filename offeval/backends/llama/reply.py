@@ -26,10 +26,14 @@ class TokenizedJob:
     guesser: Guesser | None
 
     @property
+    def reply_tokens(self) -> int:
+        """The most of the window that one reply can take."""
+        return 1 + max(map(len, self.openings)) + self.job.max_tokens + len(self.cue)
+
+    @property
     def reply_cells(self) -> int:
         """The most cache cells that one reply can take."""
-        guesses = MAX_GUESSES if self.guesser else 0
-        return 1 + max(map(len, self.openings)) + self.job.max_tokens + len(self.cue) + guesses
+        return self.reply_tokens + (MAX_GUESSES if self.guesser else 0)
 
 
 class Reply:
