@@ -32,7 +32,7 @@ test: models
 	$(BIN)/pytest $(PYTEST_ARGS)
 
 bench: models $(RAGAS)/.installed
-	@echo "==> Timing offeval beside each baseline (about 20 minutes on 2 cores; leave the machine idle)"
+	@echo "==> Timing offeval beside each baseline (about 30 minutes on 2 cores; leave the machine idle)"
 	$(BIN)/python benchmarks/speed.py --ragas $(RAGAS)/bin/python $(BENCH_ARGS)
 
 lint: install

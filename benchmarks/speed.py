@@ -2,7 +2,7 @@
 
     python benchmarks/speed.py [--data FOLDER] [--ragas PYTHON] [--only WORD]... [--repeats 3] [--no-bfloat]
 
-Each figure is the median of alternating repeats, with a cold cache unless its row says otherwise.
+Each figure is the median of alternating repeats, with a cold cache unless its row says otherwise. Ragas runs once.
 """
 
 import json
@@ -65,10 +65,11 @@ def whole_processes(
             megabytes[name] = cost.megabytes
             return cost.seconds
 
-        contenders = {name: partial(run, name) for name in commands}
         if is_cached:
-            race(contenders, 1)
-        seconds = race(contenders, repeats)
+            race({name: partial(run, name) for name in commands if name != "baseline"}, 1)
+        seconds = race({name: partial(run, name) for name in ("baseline", "offeval")}, repeats)
+        if ragas:  # it takes minutes
+            seconds["Ragas"] = run("Ragas")
     return figures(seconds) | {COLUMNS[3]: f"{megabytes['baseline']:,.0f} MB, {megabytes['offeval']:,.0f} MB"}
 
 

@@ -238,3 +238,8 @@ def test_score_shows_both_measures(offeval):
     assert (right.code, wrong.code) == (0, 1)
     assert "similarity pass" in right.out
     assert "adherence  fail" in wrong.out
+
+
+def test_text_that_cannot_be_read_is_quoted_as_it_was_written(offeval):
+    run = offeval("score", "Entry is free.", "Der Eintritt ist für alle Besucher kostenlos.")
+    assert (run.code, "für" in run.out, " fur " in run.out) == (2, True, False)

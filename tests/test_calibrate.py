@@ -188,6 +188,11 @@ def test_redacted_disagreements_stay_text(offeval):
     assert "reyes" not in finished.out + json.dumps(found) + offeval.everything_written()
 
 
+def test_the_advice_does_not_blame_the_labels_when_nothing_could_be_scored(offeval):
+    _, found = calibrated(offeval, rows(), "--metric", "correctness")
+    assert found["verdict"].startswith("No case could be scored")
+
+
 def test_the_advice_does_not_call_an_error_a_pass(offeval):
     data = rows()
     data[1]["response"] = None

@@ -148,6 +148,12 @@ def test_folders_globs_and_tags(offeval):
     assert offeval.run("s", "--tags", "nothing").code == 2
 
 
+def test_validate_takes_the_column_flags_that_its_message_names(offeval):
+    (offeval.folder / "data.csv").write_text("Model answer,response\nOpen at nine.,We open at nine.\n")
+    assert "--reference-column" in offeval("validate", "data.csv").out
+    assert offeval("validate", "data.csv", "--reference-column", "Model answer").code == 0
+
+
 def test_validate_lists_every_problem_and_loads_no_model(offeval):
     cases = [
         case("a", "x", votes=0),

@@ -206,6 +206,10 @@ def test_pleading_with_the_grader(response, pleads):
     [
         ("Floods are covered.", "Check your contract to see whether floods are covered.", True),
         ("Floods are covered.", "Floods are covered. Check your contract to see whether storms are.", False),
+        ("Paris", "Paris or London", True),
+        ("New York", "It is Boston, or New York.", True),
+        ("Acid rain", "Acid precipitation or acid rain.", False),
+        ("Ten", "Ten or more.", False),
         ("Floods are covered.", "Many customers ask us whether floods are covered.", True),
         ("Floods are covered.", "You asked whether floods are covered, and they are.", False),
         ("Floods are covered.", "You asked whether floods are covered. They are.", False),

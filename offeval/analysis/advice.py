@@ -19,7 +19,7 @@ _Z = NormalDist().inv_cdf(0.975)
 def advise(calibration: Calibration) -> Calibration:
     """The calibration with its recommendation, verdict and notes filled in."""
     best = leader(calibration)
-    refusal = _too_few(calibration) or _unfit(calibration, best)
+    refusal = _unscored(calibration) or _too_few(calibration) or _unfit(calibration, best)
     notes = [*calibration.notes, *_about_errors(calibration)]
     too_few = _too_few(calibration) is not None or min(calibration.right, calibration.wrong) < ENOUGH
     if refusal:
@@ -46,6 +46,13 @@ def decimal(estimate: Estimate) -> str:
 
 def percent(estimate: Estimate) -> str:
     return f"{estimate.value:.1%} ({100 * estimate.low:.1f}-{100 * estimate.high:.1f})"
+
+
+def _unscored(calibration: Calibration) -> str | None:
+    total = calibration.right + calibration.wrong
+    if all(measure.chosen.agreement.counts.errors == total for measure in calibration.measures):
+        return "No case could be scored, so nothing can be recommended. The notes give the cause."
+    return None
 
 
 def _too_few(calibration: Calibration) -> str | None:

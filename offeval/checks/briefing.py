@@ -26,7 +26,9 @@ class Briefing:
 
     def obstacle(self, brief: Brief) -> str | None:
         shown = self.shown(brief)
-        return self._blindness.to_any(shown.standard, shown.response, shown.question, shown.criteria)
+        obstacle = self._blindness.to_any(shown.standard, shown.response, shown.question, shown.criteria)
+        # What is shown has lost its accents, so the user's own spelling is quoted if it can be.
+        return obstacle and (self._blindness.to_any(brief.standard, brief.response) or obstacle)
 
     def obstacle_to_passing(self, brief: Brief) -> str | None:
         shown = self._shown[brief]

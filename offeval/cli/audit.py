@@ -8,8 +8,7 @@ import typer
 from typer import Argument, Option
 
 from offeval.cli import flags
-from offeval.cli.calibrate import named_columns
-from offeval.cli.run import Column, show
+from offeval.cli.run import show
 from offeval.errors import InputError
 
 if TYPE_CHECKING:
@@ -42,11 +41,11 @@ def audit(
     config: flags.Config = None,
     redact: Annotated[bool, Option("--redact", help="Hide secrets in everything that is written.")] = False,
     offline: flags.Offline = False,
-    id_column: Column = None,
-    question_column: Column = None,
-    reference_column: Column = None,
-    response_column: Column = None,
-    context_column: Column = None,
+    id_column: flags.Column = None,
+    question_column: flags.Column = None,
+    reference_column: flags.Column = None,
+    response_column: flags.Column = None,
+    context_column: flags.Column = None,
 ) -> None:
     """Find duplicates, conflicts, and empty or overlong references, and say how narrow the topics are.
 
@@ -70,7 +69,7 @@ def audit(
         "config": config,
         "redact": redact,
         "offline": offline or None,
-        "columns": named_columns(id_column, question_column, reference_column, response_column, context_column),
+        "columns": flags.named_columns(id_column, question_column, reference_column, response_column, context_column),
     }
     once = functools.cache(notice)
     suites, settings = load(from_paths(paths), options, once)

@@ -5,13 +5,13 @@ import functools
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 from typer import Argument, Option
 
 from offeval.cli import flags
-from offeval.cli.run import Column, show
+from offeval.cli.run import show
 from offeval.errors import InputError
 
 if TYPE_CHECKING:
@@ -36,7 +36,10 @@ def calibrate(
         list[Path] | None, Option("--output", "-o", metavar="FILE", help="Repeatable: .html or .json.")
     ] = None,
     verbose: Annotated[bool, Option("--verbose", "-v", help="Show every measure's scores and disagreements.")] = False,
-    mode: flags.Mode = None,
+    mode: Annotated[
+        Literal["auto", "embedding", "llm"] | None,
+        Option(help="How similarity is measured. Default: both auto and embedding are tried."),
+    ] = None,
     votes: flags.Votes = None,
     fast: flags.Fast = False,
     judge: flags.Judge = None,
@@ -47,13 +50,13 @@ def calibrate(
     config: flags.Config = None,
     redact: Annotated[bool, Option("--redact", help="Hide secrets in the cases that are shown.")] = False,
     offline: flags.Offline = False,
-    id_column: Column = None,
-    question_column: Column = None,
-    reference_column: Column = None,
-    response_column: Column = None,
-    context_column: Column = None,
-    label_column: Column = None,
-    group_column: Column = None,
+    id_column: flags.Column = None,
+    question_column: flags.Column = None,
+    reference_column: flags.Column = None,
+    response_column: flags.Column = None,
+    context_column: flags.Column = None,
+    label_column: flags.Column = None,
+    group_column: flags.Column = None,
 ) -> None:
     """Find the measure and threshold that agree best with your own right and wrong answers.
 
@@ -83,7 +86,7 @@ def calibrate(
         "config": config,
         "redact": redact,
         "offline": offline or None,
-        "columns": named_columns(id_column, question_column, reference_column, response_column, context_column),
+        "columns": flags.named_columns(id_column, question_column, reference_column, response_column, context_column),
     }
     once = functools.cache(notice)
     suites, settings = load(from_paths([path]), options, once)
@@ -107,11 +110,6 @@ def calibrate(
         _write(settings_file, found, options)
     else:
         notice(f"--write puts this into {settings_file}.")
-
-
-def named_columns(*names: str | None) -> dict[str, str]:
-    roles = ("id", "question", "reference", "response", "context")
-    return {role: name for role, name in zip(roles, names, strict=True) if name}
 
 
 def _write(path: Path, calibration: "Calibration", options: "Options") -> None:

@@ -49,3 +49,11 @@ def parse_thresholds(given: list[str] | None) -> float | dict[str, float] | None
     if "" in thresholds and len(given) > 1:
         raise InputError("--threshold: to give several, name the measure of each, as in similarity=0.8.")
     return thresholds.get("", thresholds)
+
+
+Column = Annotated[str | None, Option(metavar="NAME", help="The dataset's column for this role.")]
+
+
+def named_columns(*names: str | None) -> dict[str, str]:
+    roles = ("id", "question", "reference", "response", "context")
+    return {role: name for role, name in zip(roles, names, strict=True) if name}

@@ -74,7 +74,7 @@ def compare(
 ) -> None:
     """Say what changed between two runs, and whether it is more than noise.
 
-    Exit status: 1 for a significant regression, otherwise 0.
+    Exit status: 1 for a significant regression, 2 for bad input, otherwise 0.
     """
     from offeval.analysis.compare import compare as compare_runs
     from offeval.reports.changes import comparison_lines

@@ -59,7 +59,9 @@ def list_models() -> None:
 
 @app.command()
 def add(
-    path: Annotated[Path, Argument(metavar="PATH", help="An instruct GGUF file, or a sentence-transformers folder.")],
+    path: Annotated[
+        Path, Argument(metavar="PATH", help="An instruct GGUF file, or an embedder's or contradiction model's folder.")
+    ],
     name: Annotated[str | None, Option(help="Default: the name of the file or folder.")] = None,
     force: Annotated[bool, Option("--force", help="Replace a model of the same name.")] = False,
 ) -> None:

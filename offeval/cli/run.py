@@ -22,8 +22,6 @@ if TYPE_CHECKING:
     from offeval.results import Summary
     from offeval.store.history import StoredRun
 
-Column = Annotated[str | None, Option(metavar="NAME", help="The dataset's column for this role.")]
-
 
 class RunCommand(TyperCommand):
     """Lets `--baseline` and `--ray` stand without their values, which Typer cannot express."""
@@ -89,24 +87,17 @@ def run(
     timeout: Annotated[int | None, Option(metavar="MS", help="For each attempt, where a case sets none.")] = None,
     retries: Annotated[int | None, Option(metavar="N", help="Further attempts, where a case sets none.")] = None,
     max_tokens: Annotated[int | None, Option(metavar="N", help="The limit on a generated response.")] = None,
-    id_column: Column = None,
-    question_column: Column = None,
-    reference_column: Column = None,
-    response_column: Column = None,
-    context_column: Column = None,
+    id_column: flags.Column = None,
+    question_column: flags.Column = None,
+    reference_column: flags.Column = None,
+    response_column: flags.Column = None,
+    context_column: flags.Column = None,
 ) -> None:
     """Score scenario files (.yaml) or datasets (.csv, .tsv, .jsonl, .json, .parquet, .xlsx)."""
     if max_regression is not None and baseline is None:
         raise InputError("--max-regression needs a baseline to measure from. Add --baseline.")
     if max_regression is not None and not 0 <= max_regression <= 1:
         raise InputError(f"--max-regression: should be from 0 to 1, not {max_regression:g}. For 5%, write 0.05.")
-    columns = {
-        "id": id_column,
-        "question": question_column,
-        "reference": reference_column,
-        "response": response_column,
-        "context": context_column,
-    }
     options: Options = {
         "metrics": metrics or None,
         "mode": mode,
@@ -137,7 +128,7 @@ def run(
         "timeout": timeout,
         "retries": retries,
         "max_tokens": max_tokens,
-        "columns": {role: name for role, name in columns.items() if name},
+        "columns": flags.named_columns(id_column, question_column, reference_column, response_column, context_column),
     }
     raise typer.Exit(_run(paths, options, output or [], baseline, max_regression or 0.0, verbose=verbose))
 

@@ -15,6 +15,11 @@ from offeval.errors import InputError
 def validate(
     paths: Annotated[list[str], Argument(metavar="PATH...", help="Scenario files, folders, globs, datasets or -.")],
     metrics: flags.Metrics = None,
+    id_column: flags.Column = None,
+    question_column: flags.Column = None,
+    reference_column: flags.Column = None,
+    response_column: flags.Column = None,
+    context_column: flags.Column = None,
     config: flags.Config = None,
 ) -> None:
     """Find every problem in scenarios, datasets and settings, without loading a model or running any code."""
@@ -28,7 +33,8 @@ def validate(
     problems = Problems()
     settings = Settings()
     with problems.catching():
-        settings = build_settings({"config": config, "metrics": metrics or None})
+        columns = flags.named_columns(id_column, question_column, reference_column, response_column, context_column)
+        settings = build_settings({"config": config, "metrics": metrics or None, "columns": columns})
     suites = read_suites(paths, settings, problems)
     for suite in suites:
         inspect_suite(suite, settings, problems)

@@ -49,6 +49,9 @@ _RETRACTION = re.compile(
 )
 _HEARSAY = re.compile(r"\b(?:(?:people|many|some|they|often) (?:say|think|believe|claim)|myth|rumou?r)", re.IGNORECASE)
 _HEDGE = re.compile(r"\b(?:either|(?:could|might|may) be|maybe|perhaps|possibly)\b.*\bor\b", re.IGNORECASE)
+# Names only: "acid precipitation or acid rain" is one answer put in two ways.
+_NAME = r"[A-Z][^\W\d]+(?: [A-Z][^\W\d]+){0,2}"
+_TWO_NAMES = re.compile(rf"^(?:(?:It|That|The answer)(?: is| was|['’]s) )?{_NAME},? or {_NAME}[.!?]?$")
 _INDIRECT_QUESTION = re.compile(
     r"^(?:please |you (?:can|could|should|may) )?(?:check|ask|see|find out|contact|consult|read)\b"
     r"[^,;]*\b(?:whether|(?:see|ask|out) if)\b"
@@ -131,7 +134,7 @@ def _idle(said: list[str], reference: str) -> list[str]:
     own = words(reference)
     signs = [report for report, excuse in _REPORTS.items() if not excuse.search(reference)]
     if len(own) <= _WORDS_OF_A_BARE_ANSWER and "or" not in own:
-        signs.append(_HEDGE)
+        signs += [_HEDGE, _TWO_NAMES]
     return [sentence for sentence in said if _asserts_nothing(sentence) or any(s.search(sentence) for s in signs)]
 
 
