@@ -29,7 +29,7 @@ def audit(
     max_words: Annotated[int, Option(metavar="N", min=1, help="A longer reference is overlong.")] = 200,
     max_checks: Annotated[
         int, Option(metavar="N", min=0, help="The most close pairs that the contradiction model reads.")
-    ] = 1000,
+    ] = 10_000,
     output: Annotated[
         list[Path] | None, Option("--output", "-o", metavar="FILE", help="Every finding. Repeatable: .json or .jsonl.")
     ] = None,
