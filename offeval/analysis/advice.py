@@ -19,9 +19,10 @@ _Z = NormalDist().inv_cdf(0.975)
 def advise(calibration: Calibration) -> Calibration:
     """The calibration with its recommendation, verdict and notes filled in."""
     best = leader(calibration)
-    refusal = _unscored(calibration) or _too_few(calibration) or _unfit(calibration, best)
+    shortage = _too_few(calibration)
+    refusal = _unscored(calibration) or shortage or _unfit(calibration, best)
     notes = [*calibration.notes, *_about_errors(calibration)]
-    too_few = _too_few(calibration) is not None or min(calibration.right, calibration.wrong) < ENOUGH
+    too_few = shortage is not None or min(calibration.right, calibration.wrong) < ENOUGH
     if refusal:
         return replace(calibration, verdict=refusal, too_few=too_few, notes=(*notes, *_rough(calibration)))
     held_out = best.held_out

@@ -27,6 +27,8 @@ LEAST_LEAN = -1.5
 """No other evidence makes up for a judge that leans further against a response: it may only have the right words."""
 LEAST_GLANCE = 0.4
 """For what the weights were not fitted on, such as `criteria`, and for a judge whose helpers are not installed."""
+_CLOSEST = 3
+"""The sentences that are searched for a contradiction before all the rest."""
 _HOPELESS_COVERAGE = -0.4
 """Below this the judge all but never finds a response right, so the screen does not ask it."""
 
@@ -109,12 +111,12 @@ def weigh(
     covered = coverages([(brief.question, own) for brief, own in zip(waiting, parts, strict=True)], aligner)
     for brief, coverage in zip(waiting, covered, strict=True):
         evidence = Evidence(0, coverage, float(declining(brief.standard, brief.response) is not None))
-        is_hopeless = quick and coverage < _HOPELESS_COVERAGE and not _is_yes_or_no(brief)
+        is_hopeless = quick and coverage < _HOPELESS_COVERAGE and not _needs_no_shared_words(brief)
         weighed[brief] = Weighing(-math.inf) if is_hopeless else _of(evidence)
     # A bare answer is seldom contradicted surely enough to save a glance.
     weighed |= searched({b: each for b, each in still_open(if_passing=False).items() if not _pair(b).is_bare}, most=1)
     weighed |= _glanced(judge, still_open(if_passing=False), shown, quick=quick, whole=whole)
-    for most in (3, None):
+    for most in (_CLOSEST, None):
         weighed |= searched(still_open(if_passing=not whole), most)
     return weighed
 
@@ -149,8 +151,8 @@ def _by_glance_alone(glance: Glance | Failure) -> Weighing | Failure:
     return Weighing(min(glance.lean, log_odds(glance.other_demands)) - log_odds(LEAST_GLANCE) + LEAST_ODDS)
 
 
-def _is_yes_or_no(brief: Brief) -> bool:
-    """Then a right answer may have none of the reference's words."""
+def _needs_no_shared_words(brief: Brief) -> bool:
+    """Where the answer is a yes or a no, a right one may have none of the reference's words."""
     return gives_away(brief.question, brief.standard) or any(
         map(opens_with_yes_or_no, (brief.standard, brief.response))
     )

@@ -89,7 +89,7 @@ def _licence(model: LocalModel) -> str:
             f"{model.name} was added by hand, and offeval does not know its licence. Any licence file that it came "
             "with is in the folder `model`; a GGUF file can name its own in `general.license`.\n"
         )
-    changes = "converted to GGUF" if model.role == "judge" and "config.json" in entry.files else "unchanged"
+    changes = "converted to GGUF" if entry.is_converted else "unchanged"
     return (
         f"{entry.name}\nSource: https://huggingface.co/{entry.source}/tree/{entry.revision}\n"
         f"Weights: {changes}{', and also exported to ONNX' if model.export else ''}\nLicence: {entry.licence}\n\n"

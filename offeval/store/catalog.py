@@ -31,6 +31,11 @@ class CatalogEntry:
     marks: Mapping[str, int] = field(default_factory=dict)
 
     @property
+    def is_converted(self) -> bool:
+        """Whether this is a judge whose GGUF file `pull` writes from a checkpoint."""
+        return self.role == "judge" and "config.json" in self.files
+
+    @property
     def size(self) -> int:
         return sum(record["size"] for record in self.files.values())
 

@@ -143,7 +143,7 @@ def _gains_from_bfloat(entry: CatalogEntry) -> bool:
     """The judges that we convert are small and in Q8_0."""
     from offeval.backends.llama.bfloat import is_native
 
-    return "config.json" in entry.files and is_native()
+    return entry.is_converted and is_native()
 
 
 def _could_be_quicker(model: LocalModel, entry: CatalogEntry) -> bool:

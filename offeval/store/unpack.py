@@ -147,7 +147,7 @@ def _agrees_with_catalog(model: LocalModel) -> bool:
     if entry.role != "judge":
         return model.sha256 == identity_of(entry.role, {f"{ENCODER_FOLDER}/{n}": r for n, r in entry.files.items()})
     # A GGUF file that `pull` writes can vary with the library that wrote it. One that does vary sits the exam.
-    return "config.json" in entry.files or model.files[GGUF_FILE] in entry.files.values()
+    return entry.is_converted or model.files[GGUF_FILE] in entry.files.values()
 
 
 def _is_needed(store: ModelStore, model: LocalModel, say: Callable[[str], None], *, replace: bool) -> bool:
