@@ -1,8 +1,17 @@
 """What a language model is asked and what it gives back, whichever runtime serves it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
 from offeval.cases import Message
+
+
+@dataclass(frozen=True, slots=True)
+class Adapter:
+    """A LoRA adapter in a GGUF file."""
+
+    sha256: str
+    path: Path = field(repr=False)
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +29,7 @@ class Job:
     own_cue: str = ""
     """A pattern for the model reaching the cue by itself, which ends the free text."""
     choices: tuple[str, ...] = ()
+    adapter: Adapter | None = None
 
 
 @dataclass(frozen=True, slots=True)

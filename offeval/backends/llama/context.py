@@ -1,7 +1,9 @@
 """One llama.cpp context: the cache of several sequences, and batched passes over it."""
 
+import ctypes
 import weakref
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NamedTuple
 
 import llama_cpp as llama
@@ -42,6 +44,12 @@ class Context:
         self._memory = llama.llama_get_memory(handle)
         self._batch = llama.llama_batch_init(BATCH_TOKENS, 0, sequences)
         weakref.finalize(self, _release, handle, self._batch, model).atexit = False
+
+    def adapt(self, path: Path | None) -> None:
+        """From now on, passes go through this adapter, or through none."""
+        adapters = [self._model.adapter(path)] if path else []
+        handles = (llama.llama_adapter_lora_p_ctypes * len(adapters))(*adapters)
+        self._check(llama.llama_set_adapters_lora(self.handle, handles, len(adapters), (ctypes.c_float * 1)(1.0)))
 
     def encode(self, entries: Sequence[Entry]) -> None:
         self._fill(entries)

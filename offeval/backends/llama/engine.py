@@ -10,11 +10,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import count, islice, takewhile
 
-from offeval.backends.generation import Job, Sample
+from offeval.backends.generation import Adapter, Job, Sample
 from offeval.backends.llama.context import BATCH_TOKENS, Context, Entry
 from offeval.backends.llama.guessing import Guesser
 from offeval.backends.llama.model import GgufModel
 from offeval.backends.llama.reply import Reply, TokenizedJob
+from offeval.batching import in_groups
 
 MAX_WINDOW = 8192
 MAX_REPLIES = 96
@@ -34,9 +35,17 @@ class Engine:
         self._max_replies = MAX_REPLIES if model.can_fork else 1
         self._cells = MAX_WINDOW // 2 if model.has_encoder else MAX_WINDOW
         self._prefix: list[int] = []
+        self._adapter: Adapter | None = None
 
     def run(self, jobs: Sequence[Job]) -> list[list[Sample] | None]:
         """One sample for each seed of each job, or None for a job beyond the window: nothing is ever truncated."""
+        return in_groups(jobs, lambda job: job.adapter, self._run)
+
+    def _run(self, adapter: Adapter | None, jobs: list[Job]) -> list[list[Sample] | None]:
+        if adapter != self._adapter:
+            self._reset()
+            self._context.adapt(adapter.path if adapter else None)
+            self._adapter = adapter
         planned = [
             (work, [Reply(self.model, work, number) for number in range(len(work.job.seeds))])
             if self._fits(work)

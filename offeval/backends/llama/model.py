@@ -61,6 +61,7 @@ class GgufModel:
         if not vocabulary:
             raise SetupError(f"{path}: has no vocabulary. Choose an instruct model.")
         self._vocabulary = vocabulary
+        self._adapters: dict[Path, llama.llama_adapter_lora_p] = {}
         self.vocabulary_size: int = llama.llama_vocab_n_tokens(vocabulary)
         self.trained_window: int = llama.llama_model_n_ctx_train(handle)
         self.has_encoder: bool = llama.llama_model_has_encoder(handle)
@@ -74,6 +75,15 @@ class GgufModel:
         if source and not self.has_encoder:
             bos, eos = llama.llama_vocab_bos(vocabulary), llama.llama_vocab_eos(vocabulary)
             self._template = ChatTemplate(path, source.decode(), self._spelling(bos), self._spelling(eos))
+
+    def adapter(self, path: Path) -> llama.llama_adapter_lora_p:
+        """Loaded once. llama.cpp frees it with the model."""
+        if path not in self._adapters:
+            handle = llama.llama_adapter_lora_init(self.handle, bytes(path))
+            if not handle:
+                raise SetupError(f"{path}: cannot be loaded ({last_error()}). Install offeval again.")
+            self._adapters[path] = handle
+        return self._adapters[path]
 
     def tokenize(self, text: str, *, control: bool = False) -> list[int]:
         data = text.encode()
