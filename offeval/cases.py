@@ -1,6 +1,6 @@
 """A case: a prompt, a response, and what is expected of that response."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,6 +14,12 @@ DEFAULT_PATTERNS = ("email", "phone", "credit_card", "ssn", "api_key", "aws_key"
 class Message:
     role: str
     content: str
+
+
+def conversation_of(prompt: Iterable[Message]) -> str:
+    """The prompt as one text, without the system prompt."""
+    turns = [message for message in prompt if message.role != "system"]
+    return turns[0].content if len(turns) == 1 else "\n\n".join(f"{turn.role}: {turn.content}" for turn in turns)
 
 
 @dataclass(frozen=True, slots=True)
@@ -81,9 +87,7 @@ class Case:
 
     @property
     def conversation(self) -> str:
-        """The prompt as one text, without the system prompt."""
-        turns = [message for message in self.prompt if message.role != "system"]
-        return turns[0].content if len(turns) == 1 else "\n\n".join(f"{turn.role}: {turn.content}" for turn in turns)
+        return conversation_of(self.prompt)
 
     @property
     def system_prompt(self) -> str:

@@ -29,10 +29,21 @@ class Voted:
     judge: str | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class GivenFact:
+    """One fact of a reference that the user gave as a list."""
+
+    text: str
+    optional: bool | None = False
+    """None leaves it to the verifier, as for the sentences of any other reference."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Adherence(Voted):
     type: ClassVar[str] = "adherence"
     references: tuple[str, ...]
+    facts: tuple[GivenFact, ...] = ()
+    """If there are any, the one reference is their texts."""
     criteria: str | None = None
     strict: bool = False
 
