@@ -11,9 +11,10 @@ from offeval.analysis.advice import advise
 from offeval.analysis.agreement import FOLDS, Sample, Sweep, agreement, best_position, cross_validated, disagreeing
 from offeval.analysis.calibration import Bin, Calibration, Disagreement, Measure, Point
 from offeval.cases import Suite
+from offeval.checks.dispatch import needs_judge, needs_verifier
 from offeval.errors import SetupError
 from offeval.execution import Progress
-from offeval.expectations import Mode, Similarity
+from offeval.expectations import Adherence, Mode, Similarity
 from offeval.inputs.labels import Labels
 from offeval.inputs.tables import name_of
 from offeval.results import CaseResult, CheckResult
@@ -25,7 +26,7 @@ from offeval.toolkit.toolkit import Toolkit
 WORST_OF_EACH_KIND = 10
 _BINS = 20
 _NAMES = {"embedding": "cosine alone", "auto": "similarity", "llm": "similarity by the judge"}
-_ROLES: dict[Mode | None, tuple[Role, ...]] = {"embedding": ("embedder",), "auto": ("embedder", "contradiction")}
+_ROLES: dict[Mode | None, tuple[Role, ...]] = {"embedding": ("embedder",), "auto": ("embedder", "verifier")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,11 +37,14 @@ class Candidate:
     mode: Mode | None = None
 
     def name(self, settings: Settings) -> str:
-        return _NAMES[self.mode] if self.mode else f"{self.metric}{' --fast' * settings.fast}"
+        return _NAMES[self.mode] if self.mode else f"{self.metric}{' --fast' * self.is_fast(settings)}"
+
+    def is_fast(self, settings: Settings) -> bool:
+        return settings.fast and self.metric == Adherence.type
 
 
 def candidates(settings: Settings, mode: Mode | None) -> list[Candidate]:
-    """The cheapest first. Without `mode`, similarity is tried with and without the contradiction check."""
+    """The cheapest first. Without `mode`, similarity is tried with and without the verifier."""
     modes: Sequence[Mode] = [mode] if mode else list(dict.fromkeys(("embedding", "auto", settings.mode)))
     similar = [Candidate(Similarity.type, each) for each in modes if Similarity.type in settings.metrics]
     return similar + [Candidate(metric) for metric in settings.metrics if metric != Similarity.type]
@@ -87,17 +91,26 @@ def calibrate(
 def _lacking(wanted: Sequence[Candidate], settings: Settings, notice: Callable[[str], None]) -> dict[Candidate, str]:
     """Why each measure that cannot run cannot. A model that is named and missing raises, before any work is done."""
     toolkit = Toolkit(settings, notice)
-    find = {"embedder": toolkit.embedder, "contradiction": toolkit.entailment, "judge": toolkit.judge}
+    find = {"embedder": toolkit.embedder, "verifier": toolkit.verifier, "judge": toolkit.judge}
     try:
-        needs = ((each, role) for each in wanted for role in _ROLES.get(each.mode, ("judge",)))
+        needs = ((each, role) for each in wanted for role in _roles(each, toolkit))
         return {each: toolkit.missing(role) for each, role in needs if find[role]() is None}  # type: ignore[operator]
     finally:
         toolkit.close()
 
 
+def _roles(candidate: Candidate, toolkit: Toolkit) -> Sequence[Role]:
+    if candidate.metric != Adherence.type:
+        return _ROLES.get(candidate.mode, ("judge",))
+    leaf = Adherence(references=())
+    needs: dict[Role, bool] = {"judge": needs_judge(leaf, toolkit), "verifier": needs_verifier(leaf, toolkit)}
+    return [role for role, is_needed in needs.items() if is_needed]
+
+
 def _measure(candidate: Candidate, scorer: Scorer, sample: Sample, settings: Settings, limit: float | None) -> Measure:
     in_force = scorer.leaf(scorer.suite.examples[0])
-    votes = getattr(in_force, "votes", None)
+    is_fast = candidate.is_fast(settings)
+    votes = None if is_fast else getattr(in_force, "votes", None)
     swept = sweep(scorer, thresholds_to_try(votes, in_force.threshold))
     curve = tuple(Point(bar, agreement(swept, sample, at)) for at, bar in enumerate(swept.thresholds))
     best = best_position(swept, sample, limit)
@@ -109,7 +122,7 @@ def _measure(candidate: Candidate, scorer: Scorer, sample: Sample, settings: Set
         metric=candidate.metric,
         mode=candidate.mode,
         votes=votes,
-        fast=settings.fast and votes is not None,
+        fast=is_fast,
         models=tuple(scorer.models.values()),
         threshold=swept.thresholds[best],
         held_out=held_out,

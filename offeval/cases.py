@@ -75,6 +75,8 @@ class Case:
     redaction: Redaction | None = None
     problem: str | None = None
     """Why this case cannot be scored, if that is already known."""
+    reasoning: str | None = None
+    """What the model wrote before its answer, once that has been taken out of `response`."""
 
     @property
     def leaves(self) -> list[Leaf]:

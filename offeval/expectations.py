@@ -47,6 +47,11 @@ class Adherence(Voted):
     criteria: str | None = None
     strict: bool = False
 
+    @property
+    def has_own_demands(self) -> bool:
+        """Only a judge can apply them."""
+        return self.strict or bool(self.criteria)
+
 
 @dataclass(frozen=True, slots=True, kw_only=True)
 class Rubric(Voted):

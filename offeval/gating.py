@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from offeval import scoring
 from offeval.analysis.gate import require_same_models, selected
 from offeval.cases import Suite
-from offeval.errors import SetupError
-from offeval.expectations import Adherence, Leaf, Similarity, Voted
+from offeval.checks.dispatch import needs_judge, needs_verifier
+from offeval.expectations import Leaf, Similarity, Voted
 from offeval.settings import Settings
 from offeval.store.baselines import find_baseline, read_baseline
 from offeval.store.scorecards import Scorecard, Scorer
@@ -20,19 +20,8 @@ def load_baseline(name: str | None, suites: Sequence[Suite], settings: Settings)
     toolkit = scoring.Scorer(suites, settings, lambda _: None).toolkit  # the run itself gives the notices
     leaves = [leaf for suite in suites for case in suite.examples for leaf in case.leaves]
     with contextlib.closing(toolkit):
-        _require_contradiction_check(baseline, leaves, toolkit)
         require_same_models(baseline, _planned_scorers(leaves, toolkit), whole=not settings.tags)
     return baseline
-
-
-def _require_contradiction_check(baseline: Scorecard, leaves: Sequence[Leaf], toolkit: Toolkit) -> None:
-    """Adherence goes on without it, and would then pass wrong answers that the baseline's run would have failed."""
-    if all(scorer.role != "contradiction" for scorer in baseline.scorers):
-        return
-    judges = (toolkit.judge(leaf.judge) for leaf in leaves if isinstance(leaf, Adherence))
-    if not (toolkit.entailment() and toolkit.aligner()) and any(judge and not judge.is_chat for judge in judges):
-        lacking = toolkit.missing("embedder" if toolkit.entailment() else "contradiction")
-        raise SetupError(f"{baseline.path}: was scored with the contradiction check, which this run lacks. {lacking}")
 
 
 def _planned_scorers(leaves: Sequence[Leaf], toolkit: Toolkit) -> list[Scorer]:
@@ -45,7 +34,9 @@ def _models(leaf: Leaf, toolkit: Toolkit) -> Iterator[CachedModel | None]:
     if isinstance(leaf, Similarity) and leaf.mode != "llm" and (embedder := toolkit.embedder(leaf.embedder)):
         yield embedder
         if leaf.mode == "auto":
-            yield toolkit.entailment()
+            yield toolkit.verifier()
     elif isinstance(leaf, Similarity | Voted):
-        yield toolkit.judge(leaf.judge)
-        yield toolkit.entailment()  # it may veto a pass
+        if needs_judge(leaf, toolkit):
+            yield toolkit.judge(leaf.judge)
+        if needs_verifier(leaf, toolkit):
+            yield toolkit.verifier()

@@ -13,14 +13,14 @@ from offeval.settings import Settings
 BATCH_SECONDS = 3.0
 """Results are saved batch by batch, so this is about what a crash can cost."""
 
-Work = Literal["response", "judge", "custom", "contradiction", "cosine", "rule"]
+Work = Literal["response", "judge", "custom", "verifier", "cosine", "rule"]
 
 # The cases in a first batch, which must be short on a slow processor, and the most in any batch.
 _SIZES: dict[Work, tuple[int, int]] = {
     "response": (2, 256),
     "judge": (2, 64),
     "custom": (4, 1024),
-    "contradiction": (24, 1024),
+    "verifier": (8, 1024),
     "cosine": (768, 4096),
     "rule": (1024, 4096),
 }
@@ -77,7 +77,7 @@ class Pacer:
 
 def batch_share(case: Case, concurrency: int) -> float:
     """How much of a batch a case fills, where batches must not depend on the clock: under pytest, each is a run."""
-    sizes = {"response": max(32, 4 * concurrency), "judge": max(8, 4 * concurrency), "contradiction": 64}
+    sizes = {"response": max(32, 4 * concurrency), "judge": max(8, 4 * concurrency), "verifier": 64}
     return sum(1 / sizes.get(work, 1024) for work in work_in(case)) + len(case.response or "") / 2_000_000
 
 
@@ -88,7 +88,7 @@ def work_in(case: Case) -> list[Work]:
 
 def work_of(leaf: Leaf) -> Work:
     if isinstance(leaf, Similarity):
-        return "cosine" if leaf.mode == "embedding" else "contradiction" if leaf.mode == "auto" else "judge"
+        return "cosine" if leaf.mode == "embedding" else "verifier" if leaf.mode == "auto" else "judge"
     return "judge" if isinstance(leaf, Voted) else "custom" if isinstance(leaf, Custom) else "rule"
 
 
@@ -115,7 +115,7 @@ def long_run_notice(hours: float, models: Sequence[ModelUse], settings: Settings
     on_cpu = {model.role for model in models if model.device == "cpu"}
     ways = []
     if not settings.fast and any(model.role == "judge" for model in models):
-        ways.append("--fast, which sends only doubtful cases to the panel")
+        ways.append("--fast, which scores adherence by the verifier alone")
     if on_cpu:
         ways.append("a GPU build (`make install-gpu`) on a machine with a GPU")
     if "judge" in on_cpu:

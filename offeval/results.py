@@ -72,12 +72,13 @@ class CaseResult:
     origin: Origin | None = None
     redacted: bool = False
     """True if `response` is no longer what was scored."""
+    reasoning: str | None = None
+    """What the model wrote before its answer. No check saw it."""
 
     @classmethod
     def of(cls, case: Case, checks: Iterable[CheckResult]) -> Self:
-        return cls(
-            case.id, case.suite, case.question, case.response, tuple(checks), case.tags, case.columns, case.origin
-        )
+        texts = (case.id, case.suite, case.question, case.response)
+        return cls(*texts, tuple(checks), case.tags, case.columns, case.origin, reasoning=case.reasoning)
 
     @property
     def status(self) -> Status:
@@ -110,6 +111,7 @@ class CaseResult:
             "suite": self.suite,
             "question": self.question,
             "response": self.response,
+            **({"reasoning": self.reasoning} if self.reasoning else {}),
             "tags": list(self.tags),
             "origin": self.origin and asdict(self.origin),
             "redacted": self.redacted,
@@ -124,6 +126,7 @@ class CaseResult:
             checks=tuple(map(CheckResult.from_dict, record["checks"])),
             tags=tuple(record["tags"]),
             origin=record["origin"] and Origin(**record["origin"]),
+            reasoning=record.get("reasoning"),
         )
 
 

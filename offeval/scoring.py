@@ -68,8 +68,8 @@ class Scorer:
 
     def models_at_hand(self) -> list[ModelUse]:
         """Every model that this run could come to use."""
-        if any({"judge", "contradiction"}.intersection(work_in(case)) for case in self._examples):
-            for helper in (self.toolkit.entailment, self.toolkit.aligner):
+        if any({"judge", "verifier"}.intersection(work_in(case)) for case in self._examples):
+            for helper in (self.toolkit.verifier, self.toolkit.aligner):
                 with contextlib.suppress(SetupError):  # it is raised again if the model is needed
                     helper()
         return [model.use for model in self.toolkit.chosen()]

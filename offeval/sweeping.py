@@ -1,7 +1,7 @@
 """Finds the status that the pipeline gives each case at every threshold, without running it at each.
 
 A check's evidence does not depend on its threshold, and a higher threshold can only turn a pass into an error or a
-fail, and an error into a fail. So one run at the lowest threshold, where every would-be pass meets its vetoes,
+fail, and an error into a fail. So one run at the lowest threshold, where every would-be pass meets the verifier,
 settles most cases. The rest are run again, from the cache, until their two turning points are known.
 """
 

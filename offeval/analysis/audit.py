@@ -45,7 +45,7 @@ class Breadth:
 
 @dataclass(frozen=True, slots=True)
 class Coverage:
-    """What became of the pairs of close cases that only the contradiction model could settle."""
+    """What became of the pairs of close cases that only the verifier could settle."""
 
     checked: int
     unchecked: Mapping[str, int]

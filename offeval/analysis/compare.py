@@ -126,7 +126,7 @@ def other_scorers(before: Sequence[Scorer], after: Sequence[Scorer]) -> bool:
     gone, new = (
         {scorer.role for scorer in missing_from(ours, theirs)} for ours, theirs in ((before, after), (after, before))
     )
-    return bool(gone & new or (gone - {"contradiction"} and new - {"contradiction"}))
+    return bool(gone & new or (gone - {"verifier"} and new - {"verifier"}) or ("contradiction" in gone and new))
 
 
 def describe(scorers: Iterable[Scorer]) -> str:

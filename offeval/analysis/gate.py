@@ -73,8 +73,21 @@ def check_gate(baseline: Scorecard, saved: StoredRun, max_regression: float) -> 
 
 def require_same_models(baseline: Scorecard, planned: Sequence[Scorer], *, whole: bool) -> None:
     """`planned` is every model that the run may use. A `whole` run that lacks one would be held to less."""
+    if _predates_verifier(baseline):
+        raise InputError(
+            f"{baseline.path}: was scored by offeval 0.3 or earlier, whose verdicts differ too much to gate on. Run "
+            "without --baseline, and then `offeval baseline set`."
+        )
     if other_scorers(baseline.scorers, planned) or (whole and missing_from(baseline.scorers, planned)):
         raise InputError(_other_models(baseline, planned))
+
+
+def _predates_verifier(baseline: Scorecard) -> bool:
+    """A right answer that failed then would be excused now for going wrong."""
+    versions = baseline.measures.get("adherence", {}).get("prompt version", ())
+    return any(version in ("1", "2", "3") for version in versions) or any(
+        scorer.role == "contradiction" for scorer in baseline.scorers
+    )
 
 
 def _without_false_excuse(pair: Pair) -> Pair:

@@ -1,4 +1,4 @@
-"""Puts a bounded number of close pairs to the contradiction model, and counts those that it does not see."""
+"""Puts a bounded number of close pairs to the verifier, and counts those that it does not see."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -7,19 +7,19 @@ from typing import get_args
 import numpy as np
 
 from offeval.analysis.audit import Coverage, Finding, Kind
+from offeval.answers.comparison import compare
+from offeval.answers.facts import Comparison
 from offeval.auditing.suspects import Suspect, embedded
 from offeval.batching import for_each_of
 from offeval.checks.blindness import Blindness
-from offeval.checks.contradiction import find_faults
-from offeval.checks.faults import Fault, Pair
 from offeval.execution import Progress
 from offeval.text.relevance import recall
 from offeval.text.sentences import join, sentences
 from offeval.toolkit.encoders import Embedder
 from offeval.toolkit.toolkit import Toolkit
+from offeval.verifier.faults import Fault, fault_of
 
 MAX_CHARACTERS = 5000
-_SURE = 0.5
 _ALIKE_COSINE = 0.7
 _ALIKE_WORDS = 0.5
 _BATCH = 32
@@ -29,7 +29,7 @@ _KINDS = get_args(Kind)
 class Settling:
     def __init__(self, toolkit: Toolkit, embedder: Embedder, *, may_quote: bool) -> None:
         self._toolkit, self._embedder, self._may_quote = toolkit, embedder, may_quote
-        self._model = toolkit.entailment()
+        self._model = toolkit.verifier()
         self._unchecked: Counter[str] = Counter()
         self._may_hide: set[Kind] = set()
 
@@ -107,11 +107,11 @@ class Settling:
         kept = []
         for suspect, pair in zip(suspects, pairs, strict=True):
             if blindness is None:
-                self._leave(suspect, self._toolkit.missing("contradiction"))
+                self._leave(suspect, self._toolkit.missing("verifier"))
             elif max(map(len, pair)) > MAX_CHARACTERS:
                 self._leave(suspect, f"They have a text of over {MAX_CHARACTERS:,} characters.")
             elif blindness.to_any(*pair) or blindness.to_difference(*pair):
-                self._leave(suspect, "They have text that the contradiction model cannot read. It reads only English.")
+                self._leave(suspect, "They have text that the verifier cannot read. It reads only English.")
             else:
                 kept.append((suspect, pair))
         return kept
@@ -122,21 +122,24 @@ class Settling:
         """For each readable pair, whether each text follows from the other. Cosine cannot tell "open" from "close"."""
         readable = self._readable(suspects, pairs)
         if self._model:
-            relations = for_each_of([(pair, pair[::-1]) for _, pair in readable], self._model.relate)
-            for (suspect, pair), both in zip(readable, relations, strict=True):
-                yield suspect, pair, min(relation.entailment for relation in both) > _SURE
+            found = for_each_of([_both_ways("", *pair) for _, pair in readable], self._model.verify)
+            for (suspect, pair), both in zip(readable, found, strict=True):
+                yield suspect, pair, all(findings.odds >= 0 for findings in both)
 
     def _conflicts(self, readable: Sequence[tuple[Suspect, tuple[str, str]]]) -> list[Fault | None]:
         if not (readable and self._model):
             return []
-        model, aligner = self._model, self._toolkit.aligner() or self._embedder
-        ways = [[Pair(a, b, s.first.first.question), Pair(b, a, s.first.first.question)] for s, (a, b) in readable]
-        found = for_each_of(ways, lambda pairs: find_faults(pairs, model, aligner))
+        ways = [_both_ways(suspect.first.first.question, *pair) for suspect, pair in readable]
+        found = [map(fault_of, both) for both in for_each_of(ways, self._model.verify)]
         return [next((c for c in both if c and c.kind in ("contradiction", "wrong value")), None) for both in found]
 
     def _quoted(self, conflict: Fault) -> str:
         # Redaction cannot recognise a part of a secret.
         return f': one says "{conflict.expected}", the other "{conflict.given}"' if self._may_quote else ""
+
+
+def _both_ways(question: str, first: str, second: str) -> list[Comparison]:
+    return [compare(question, first, second), compare(question, second, first)]
 
 
 def _differences(first: str, second: str) -> tuple[str, str]:

@@ -12,7 +12,10 @@ _READS_MORE = {
         "For other languages, run `offeval models pull paraphrase-multilingual-MiniLM-L12-v2` and choose it with "
         "--embedder and `mode: embedding`."
     ),
-    "contradiction": "Use `mode: embedding` for the cosine alone, or adherence with the judge Qwen3-4B-Instruct-2507.",
+    "verifier": (
+        "Run `offeval models pull Qwen3-4B-Instruct-2507` for a judge that reads more, and choose it with --judge. "
+        "For similarity, `mode: embedding` needs no verifier."
+    ),
 }
 
 

@@ -4,18 +4,17 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from offeval.checks.blindness import Blindness
-from offeval.judging import t5_prompts
 from offeval.judging.briefs import Brief
-from offeval.toolkit.language import LanguageModel
+from offeval.judging.judges import Judge
 
 
 class Briefing:
     """Briefs as one judge will see them."""
 
-    def __init__(self, judge: LanguageModel, briefs: Sequence[Brief]) -> None:
-        self._shown = {brief: brief if judge.is_chat else t5_prompts.prepared(brief) for brief in briefs}
+    def __init__(self, judge: Judge, briefs: Sequence[Brief]) -> None:
+        self._shown = {brief: judge.shown(brief) for brief in briefs}
         texts = (text for b in self._shown.values() for text in (b.standard, b.response, b.question, b.criteria))
-        self._blindness = Blindness(judge, texts)
+        self._blindness = Blindness(judge.model, texts)
 
     def shown(self, brief: Brief) -> Brief:
         shown = self._shown[brief]

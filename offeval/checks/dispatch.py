@@ -1,14 +1,17 @@
 """Gives each check all of a batch's work of its kind, and puts the results back together, case by case."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from statistics import fmean
 from typing import Any
 
+from offeval.answers.reasoning import split_reasoning
 from offeval.batching import for_each_of, in_groups
 from offeval.cases import Case
 from offeval.checks.task import Task, with_settler
 from offeval.errors import SetupError
 from offeval.expectations import (
+    Adherence,
     Combined,
     ContextAdherence,
     Custom,
@@ -39,13 +42,27 @@ def require_models(case: Case, toolkit: Toolkit, *, load_code: bool = True) -> N
             elif isinstance(leaf, Similarity) and leaf.mode != "llm":
                 if not toolkit.embedder(leaf.embedder) and (leaf.mode == "embedding" or not toolkit.judge(leaf.judge)):
                     missing = "embedder"
-            elif isinstance(leaf, Similarity | Voted) and not toolkit.judge(leaf.judge):
-                missing = "judge"
+            elif isinstance(leaf, Similarity | Voted):
+                if needs_judge(leaf, toolkit) and not toolkit.judge(leaf.judge):
+                    missing = "judge"
+                elif needs_verifier(leaf, toolkit) and not toolkit.verifier():
+                    missing = "verifier"
         except SetupError as error:
             is_own = any(getattr(leaf, field, None) for field in ("evaluator", "judge", "embedder"))
             raise SetupError(f"{case.place}: {error}" if is_own else str(error)) from error
         if missing:
             raise SetupError(toolkit.missing(missing))
+
+
+def needs_judge(leaf: Similarity | Voted, toolkit: Toolkit) -> bool:
+    return not (isinstance(leaf, Adherence) and toolkit.settings.fast) or leaf.has_own_demands
+
+
+def needs_verifier(leaf: Similarity | Voted, toolkit: Toolkit) -> bool:
+    """Whether adherence rests on its findings. A chat judge votes unaided."""
+    if not isinstance(leaf, Adherence):
+        return False
+    return not needs_judge(leaf, toolkit) or bool((judge := toolkit.judge(leaf.judge)) and judge.adapter)
 
 
 def check_cases(cases: Sequence[Case], toolkit: Toolkit) -> list[CaseResult]:
@@ -57,6 +74,10 @@ def check_cases(cases: Sequence[Case], toolkit: Toolkit) -> list[CaseResult]:
             from offeval.checks.similarity import check_similarity
 
             return check_similarity(tasks, toolkit)
+        if kind is Adherence:
+            from offeval.checks.adherence import check_adherence
+
+            return check_adherence(tasks, toolkit)
         if issubclass(kind, Voted):
             from offeval.checks.panel import check_by_panel
 
@@ -72,11 +93,18 @@ def check_cases(cases: Sequence[Case], toolkit: Toolkit) -> list[CaseResult]:
     def check(tasks: list[Task[Leaf]]) -> list[CheckResult]:
         return in_groups(tasks, _kind, check_kind)
 
-    checked = for_each_of([[Task(case, leaf) for leaf in case.leaves] for case in cases], check)
+    answered = list(map(without_reasoning, cases))
+    checked = for_each_of([[Task(case, leaf) for leaf in case.leaves] for case in answered], check)
     return [
         CaseResult.of(case, [_assemble(expectation, results) for expectation in case.expectations])
-        for case, results in zip(cases, map(iter, checked), strict=True)
+        for case, results in zip(answered, map(iter, checked), strict=True)
     ]
+
+
+def without_reasoning(case: Case) -> Case:
+    """Every check sees the answer alone."""
+    answer, reasoning = split_reasoning(case.response or "")
+    return case if case.response in (None, answer) else replace(case, response=answer, reasoning=reasoning)
 
 
 def _kind(task: Task[Leaf]) -> Any:
@@ -90,20 +118,22 @@ def settled(task: Task[Leaf]) -> CheckResult | None:
         return task.error(case.problem)
     if case.response is None:
         return task.error(f"{case.place}: has no response. Add one, or remove the case.")
+    if case.reasoning and not case.response:
+        return task.verdict(False, 0.0, "The response has reasoning, but no answer.", details={"kind": "refusal"})
     if not isinstance(expectation, Similarity | Voted):
         return None
     references = task.references
     if hasattr(expectation, "references") and not references:
         return task.error(f"{case.place}: the reference is empty, so there is nothing to compare with. Add one.")
     texts = [case.response, *references, *getattr(expectation, "context", ())]
-    if isinstance(expectation, Voted):
+    if isinstance(expectation, Voted) or expectation.mode == "auto":
         texts += [message.content for message in case.prompt]
     if max(map(len, texts)) > MAX_TEXT_CHARACTERS:
         return task.error(f"{case.place}: has a text of over {MAX_TEXT_CHARACTERS:,} characters. Split the case.")
     if isinstance(expectation, ContextAdherence | InstructionAdherence):
-        from offeval.checks.standards import LACKS, briefs_for
+        from offeval.checks.standards import LACKS, brief_for
 
-        if not briefs_for(Task(case, expectation)):
+        if not brief_for(Task(case, expectation)).standard.strip():
             return task.error(f"{case.place}: has no {LACKS[expectation.type]}.")
     if not case.response.strip(" \t\r\n\u00a0\u200b\ufeff") or case.response.isspace():
         return task.verdict(False, 0.0, "The response is empty.", details={"kind": "refusal"})

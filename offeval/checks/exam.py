@@ -4,63 +4,57 @@ import tomllib
 from collections.abc import Callable, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from offeval.cases import Case, Message
 from offeval.checks.task import Task
 from offeval.checks.versions import PROMPT_VERSIONS
 from offeval.expectations import Adherence, ContextAdherence, Correctness, InstructionAdherence, PanelQuestion, Rubric
+from offeval.judging.judges import Judge
 from offeval.results import CheckResult
 from offeval.store import marks
 from offeval.store.catalog import defaults_for
-from offeval.toolkit.language import LanguageModel
 from offeval.toolkit.toolkit import Toolkit
 
 CASES = 16
 PASS_MARK = 13
 """Guessing reaches this once in a hundred times."""
 
-Check = Callable[[list[Task[PanelQuestion]]], Sequence[CheckResult]]
+Check = Callable[[Judge, list[Task[Any]]], Sequence[CheckResult]]
 
 
-def disqualification(judge: LanguageModel, topic: str, check: Check, toolkit: Toolkit) -> str | None:
+def disqualification(judge: Judge, topic: str, check: Check, toolkit: Toolkit) -> str | None:
     """Why this judge may not decide this kind of question, if it may not. A hosted judge sits no exam."""
     paper = f"{topic}/{PROMPT_VERSIONS[topic]}"
     mark = _mark(judge, topic, paper, check, toolkit)
     if mark >= PASS_MARK:
         return None
     better = (entry.name for entry in defaults_for("judge") if entry.marks.get(paper, PASS_MARK) >= PASS_MARK)
-    others = [name for name in better if name != judge.name]
+    others = [name for name in better if name != judge.model.name]
     # The last is the smallest download that would do.
     advice = f"Run `offeval models pull {others[-1]}` and choose it with --judge" if others else "Choose another judge"
     return (
-        f"{judge.name} cannot judge {topic}: it got {mark} of {CASES} easy cases right in its exam. {advice}, or "
+        f"{judge.model.name} cannot judge {topic}: it got {mark} of {CASES} easy cases right in its exam. {advice}, or "
         "accept its verdicts with --trust-judge."
     )
 
 
-def passes_screen_exam(judge: LanguageModel, check: Check, toolkit: Toolkit) -> bool:
-    """The adherence exam again, with the screen in front."""
-    return _mark(judge, "adherence", f"screen/{PROMPT_VERSIONS['screen']}", check, toolkit) >= PASS_MARK
-
-
-def _mark(judge: LanguageModel, topic: str, paper: str, check: Check, toolkit: Toolkit) -> int:
-    checksum = judge.use.sha256
+def _mark(judge: Judge, topic: str, paper: str, check: Check, toolkit: Toolkit) -> int:
+    checksum = judge.model.use.sha256
     if toolkit.settings.trust_judge or checksum is None:
         return CASES
     mark = marks.recall(checksum, paper)
     if mark is None:
-        toolkit.notice(
-            f"{judge.name} is sitting its {paper.partition('/')[0]} exam of {CASES} cases. This happens once."
-        )
-        mark = sit(topic, check)
+        toolkit.notice(f"{judge.model.name} is sitting its {topic} exam of {CASES} cases. This happens once.")
+        mark = sit(judge, topic, check)
         marks.remember(checksum, paper, mark)
     return mark
 
 
-def sit(topic: str, check: Check) -> int:
+def sit(judge: Judge, topic: str, check: Check) -> int:
     """How many of the cases `check` gets right."""
     questions = [(row, answer) for row in _papers()[topic] for answer in ("right", "wrong")]
-    results = check([_task(topic, row, row[answer]) for row, answer in questions])
+    results = check(judge, [_task(topic, row, row[answer]) for row, answer in questions])
     expected = ("pass" if answer == "right" else "fail" for _, answer in questions)
     return sum(result.status == status for result, status in zip(results, expected, strict=True))
 

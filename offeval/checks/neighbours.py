@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
+from offeval.answers.reasoning import split_reasoning
 from offeval.batching import for_each_of
 from offeval.cases import Case
 from offeval.checks.blindness import Blindness
@@ -69,7 +70,8 @@ class Neighbours:
             for reference in references:
                 search.owners.setdefault(search.embedder.vector_key(reference), result.id)
             if check.status == "fail" and len(search.misses) < MAX_LOOKUPS:
-                response = case.response or result.response or ""  # one that was generated is only in the result
+                # One that was generated is only in the result.
+                response = split_reasoning(case.response or result.response or "").answer
                 if response.strip():
                     search.misses.append(_Miss(position, result, index, response, references))
 

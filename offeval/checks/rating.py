@@ -1,27 +1,29 @@
 """Similarity as the judge alone rates it."""
 
 from collections.abc import Sequence
+from functools import partial
 
 from offeval.backends.generation import Failure
+from offeval.checks.adherence import by_votes
 from offeval.checks.briefing import Briefing
 from offeval.checks.panel import by_judge
 from offeval.checks.task import Task, best_of
 from offeval.expectations import Similarity
 from offeval.judging.briefs import Brief
-from offeval.judging.hearing import Rating, rate
+from offeval.judging.hearing import Rating
+from offeval.judging.judges import Judge
 from offeval.matching.outcome import reaches
 from offeval.results import CheckResult
-from offeval.toolkit.language import LanguageModel
 from offeval.toolkit.toolkit import Toolkit
 
 
 def check_by_rating(tasks: Sequence[Task[Similarity]], toolkit: Toolkit) -> list[CheckResult]:
     if any(task.expectation.mode == "auto" for task in tasks):
         toolkit.notice(f"The judge rates similarity. {toolkit.missing('embedder')}")
-    return by_judge(tasks, "adherence", toolkit, _check)
+    return by_judge(tasks, "adherence", toolkit, _check, exam=partial(by_votes, toolkit=toolkit))
 
 
-def _check(judge: LanguageModel, tasks: list[Task[Similarity]]) -> list[CheckResult]:
+def _check(judge: Judge, tasks: list[Task[Similarity]]) -> list[CheckResult]:
     groups = [
         [Brief("similarity", task.response, reference, task.case.question or "") for reference in task.references]
         for task in tasks
@@ -29,7 +31,7 @@ def _check(judge: LanguageModel, tasks: list[Task[Similarity]]) -> list[CheckRes
     briefs = [brief for group in groups for brief in group]
     briefing = Briefing(judge, briefs)
     legible = [brief for brief in briefs if not briefing.obstacle(brief)]
-    ratings = dict(zip(legible, rate(judge, [briefing.shown(brief) for brief in legible]), strict=True))
+    ratings = dict(zip(legible, judge.rate([briefing.shown(brief) for brief in legible]), strict=True))
 
     def result(task: Task[Similarity], brief: Brief) -> CheckResult:
         rating = ratings.get(brief) or Failure(briefing.obstacle(brief) or "")

@@ -4,13 +4,14 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 
+from offeval.answers.statements import plain_text
 from offeval.backends.generation import Failure
 from offeval.batching import for_each_of, in_groups
 from offeval.checks.blindness import Blindness
 from offeval.checks.task import Task, best_of
 from offeval.expectations import Similarity
 from offeval.matching.outcome import reaches
-from offeval.results import CheckResult
+from offeval.results import CheckResult, Status
 from offeval.toolkit.encoders import Embedder, Embedding
 from offeval.toolkit.toolkit import Toolkit
 
@@ -47,42 +48,27 @@ def check_similarity(tasks: Sequence[Task[Similarity]], toolkit: Toolkit) -> lis
 
 
 def _by_embedding(tasks: Sequence[Task[Similarity]], embedder: Embedder, toolkit: Toolkit) -> list[CheckResult]:
-    texts = list(dict.fromkeys(text for task in tasks for text in (task.response, *task.references)))
+    texts = list(dict.fromkeys(_as_read(t, task) for task in tasks for t in (task.response, *task.references)))
     embeddings = dict(zip(texts, embedder.embed(texts), strict=True))
     blindness = Blindness(embedder, texts)
 
     def candidate(task: Task[Similarity], reference: str) -> _Candidate:
-        ours, theirs = embeddings[reference], embeddings[task.response]
+        ours, theirs = (embeddings[_as_read(text, task)] for text in (reference, task.response))
         return _Candidate(task, reference, _cosine_result(task, reference, ours, theirs, embedder.name, blindness))
 
     def guard(is_guarded: bool, candidates: list[_Candidate]) -> list[CheckResult]:
-        return _guarded(candidates, embedder, toolkit) if is_guarded else [each.result for each in candidates]
+        return _guarded(candidates, toolkit) if is_guarded else [each.result for each in candidates]
 
     def settle(candidates: list[_Candidate]) -> list[CheckResult]:
         return in_groups(candidates, lambda each: each.result.passed and each.task.expectation.mode == "auto", guard)
 
-    def explain(is_wanted: bool, checked: list[tuple[Task[Similarity], CheckResult]]) -> list[CheckResult]:
-        return _explained(checked, toolkit) if is_wanted else [result for _, result in checked]
-
     groups = [[candidate(task, reference) for reference in task.references] for task in tasks]
-    best = list(zip(tasks, map(best_of, for_each_of(groups, settle)), strict=True))
-    return in_groups(best, lambda each: _lacks_a_cause(*each), explain)
+    return list(map(best_of, for_each_of(groups, settle)))
 
 
-def _lacks_a_cause(task: Task[Similarity], result: CheckResult) -> bool:
-    return result.status == "fail" and task.expectation.mode == "auto" and "kind" not in result.details
-
-
-def _explained(failures: list[tuple[Task[Similarity], CheckResult]], toolkit: Toolkit) -> list[CheckResult]:
-    from offeval.checks.causes import evident_causes, with_fault
-    from offeval.checks.faults import Pair
-
-    scored = [
-        (Pair(result.reference or "", task.response, task.case.question or ""), result.score or 0)
-        for task, result in failures
-    ]
-    faults = zip(failures, evident_causes(scored, toolkit.cache), strict=True)
-    return [with_fault(result, fault) if fault else result for (_, result), fault in faults]
+def _as_read(text: str, task: Task[Similarity]) -> str:
+    """`embedding` is the plain cosine that other tools give."""
+    return plain_text(text) if task.expectation.mode == "auto" else text
 
 
 def _cosine_result(
@@ -107,38 +93,33 @@ def _cosine_result(
         passed and blindness.to_difference(reference, task.response)
     ):
         return task.error(obstacle, **evidence)
-    details: dict[str, object] = {"mode": task.expectation.mode}
+    details: dict[str, object] = {"mode": task.expectation.mode, "cosine": cosine}
     if (parts := max(ours.parts, theirs.parts)) > 1:
         details["parts"] = parts
     reason = f"The cosine {'reaches' if passed else 'is below'} the threshold."
     return task.verdict(passed, cosine, reason, details=details, **evidence)
 
 
-def _guarded(candidates: list[_Candidate], embedder: Embedder, toolkit: Toolkit) -> list[CheckResult]:
-    """Cosine barely registers a negation or a changed number, so a would-be pass must not contradict its reference."""
-    from offeval.checks.causes import with_fault
-    from offeval.checks.contradiction import find_faults
-    from offeval.checks.faults import Pair
+def _guarded(candidates: list[_Candidate], toolkit: Toolkit) -> list[CheckResult]:
+    """Cosine barely registers a negation or a changed number, so the verifier reads each would-be pass."""
+    from offeval.checks.verifying import verified, with_fault
+    from offeval.verifier.faults import fault_of
 
-    model = toolkit.entailment()
-    if model is None:
-        reason = f"{toolkit.missing('contradiction')} Or use `mode: embedding` for the cosine alone."
+    verifier = toolkit.verifier()
+    if verifier is None:
+        reason = f"{toolkit.missing('verifier')} Or use `mode: embedding` for the cosine alone."
         return [each.error(f"The cosine passes, but it cannot see a contradiction. {reason}") for each in candidates]
 
-    pairs = [Pair(each.reference, each.task.response, each.task.case.question or "") for each in candidates]
-    blindness = Blindness(model, (text for pair in pairs for text in (pair.reference, pair.response)))
     results = []
-    for each, fault in zip(candidates, find_faults(pairs, model, toolkit.aligner() or embedder), strict=True):
-        texts = (each.reference, each.task.response)
-        if obstacle := blindness.to_any(*texts) or blindness.to_difference(*texts):
-            results.append(each.error(obstacle))
-        elif fault:
-            is_contradicted = fault.kind in ("contradiction", "wrong value")
-            found = (
-                "the contradiction check fails it" if is_contradicted else "the response does not state the reference"
-            )
-            reason = f"The cosine reaches the threshold, but {found}."
-            results.append(with_fault(replace(each.result, status="fail", reason=reason), fault))
+    for each, found in zip(candidates, verified([(c.task, c.reference) for c in candidates], verifier), strict=True):
+        if isinstance(found, Failure):
+            results.append(each.error(found.reason))
+            continue
+        result = replace(each.result, details={**each.result.details, **found.details(), "chance": found.chance})
+        if fault := fault_of(found):
+            reason = f"The cosine is {result.score:.2f}, but the verifier finds a fault, which scores 0."
+            status: Status = "pass" if reaches(0, each.task.expectation.threshold) else "fail"
+            results.append(with_fault(replace(result, status=status, score=0.0, reason=reason), fault))
         else:
-            results.append(replace(each.result, reason="The cosine reaches the threshold, with no contradiction."))
+            results.append(replace(result, reason="The cosine reaches the threshold, with no contradiction."))
     return results

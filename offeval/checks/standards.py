@@ -1,11 +1,10 @@
-"""What each kind of panel question holds a response to."""
+"""What each kind of panel question with no reference holds a response to."""
 
 from dataclasses import replace
 
 from offeval.checks.task import Task
-from offeval.expectations import Adherence, ContextAdherence, Correctness, InstructionAdherence, PanelQuestion, Rubric
+from offeval.expectations import ContextAdherence, InstructionAdherence, PanelQuestion, Rubric
 from offeval.judging.briefs import Brief
-from offeval.text.relevance import recall
 from offeval.text.sentences import sentences
 
 LACKS = {
@@ -14,20 +13,11 @@ LACKS = {
 }
 
 
-def briefs_for(task: Task[PanelQuestion]) -> list[Brief]:
-    """One for each reference, the likeliest first. None if the case lacks what `LACKS` names."""
+def brief_for(task: Task[PanelQuestion]) -> Brief:
+    """Its standard is blank if the case lacks what `LACKS` names."""
     case, expectation = task.case, task.expectation
     brief = Brief(expectation.type, task.response, question=case.conversation)  # type: ignore[arg-type]
     match expectation:
-        case Adherence():
-            # Earlier turns may state the answer, and the judge would credit the response with it.
-            brief = replace(
-                brief, question=case.question or "", criteria=expectation.criteria or "", strict=expectation.strict
-            )
-            references = sorted(task.references, key=lambda reference: -recall(reference, task.response))
-            return [replace(brief, standard=reference) for reference in references]
-        case Correctness():
-            return [brief]
         case Rubric():
             brief = replace(brief, standard=expectation.rubric)
         case ContextAdherence(context=()):
@@ -39,4 +29,4 @@ def briefs_for(task: Task[PanelQuestion]) -> list[Brief]:
         case InstructionAdherence():
             rules = case.system_prompt or next((m.content for m in case.prompt if m.role == "user"), "")
             brief = replace(brief, standard=rules, question="" if rules == brief.question else brief.question)
-    return [brief] if brief.standard.strip() else []
+    return brief

@@ -1,12 +1,11 @@
 """A run records these. Raise one whenever its prompts, or the way their answers are combined, change."""
 
 PROMPT_VERSIONS = {
-    "contradiction": 3,
+    "verifier": 1,
     "similarity": 1,
-    "adherence": 3,
-    "screen": 2,
-    "llm_grader": 1,
-    "correctness": 1,
-    "context_adherence": 1,
-    "instruction_adherence": 1,
+    "adherence": 4,
+    "llm_grader": 2,
+    "correctness": 2,
+    "context_adherence": 2,
+    "instruction_adherence": 2,
 }

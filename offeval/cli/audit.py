@@ -28,7 +28,7 @@ def audit(
     ] = None,
     max_words: Annotated[int, Option(metavar="N", min=1, help="A longer reference is overlong.")] = 200,
     max_checks: Annotated[
-        int, Option(metavar="N", min=0, help="The most close pairs that the contradiction model reads.")
+        int, Option(metavar="N", min=0, help="The most close pairs that the verifier reads.")
     ] = 10_000,
     output: Annotated[
         list[Path] | None, Option("--output", "-o", metavar="FILE", help="Every finding. Repeatable: .json or .jsonl.")

@@ -16,7 +16,7 @@ Mode = Annotated[
     Option(help="How similarity is measured, where a case does not say. auto (the default) fails contradictions."),
 ]
 Votes = Annotated[int | None, Option(metavar="N", help="The judge's votes, where a case sets none. Default: 3.")]
-Fast = Annotated[bool, Option("--fast", help="Settle clear cases in one pass, and vote only on doubtful ones.")]
+Fast = Annotated[bool, Option("--fast", help="Score adherence by the verifier alone, without votes.")]
 Judge = Annotated[str | None, Option(metavar="NAME|FILE.gguf", help="Default: the best catalog judge installed.")]
 Embedder = Annotated[str | None, Option(metavar="NAME|FOLDER", help="Default: all-MiniLM-L6-v2.")]
 Device = Annotated[Literal["auto", "cpu", "cuda", "mps"] | None, Option(help="Where models run. Default: auto.")]

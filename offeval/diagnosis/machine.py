@@ -51,7 +51,7 @@ def examine_devices(settings: Settings) -> Iterator[Finding]:
     usable["embedder"] = (wanted != "cpu" and torch_gpu()) or "cpu"
 
     for role, device in usable.items():
-        subject = "The judge runs" if role == "judge" else "The embedder and the contradiction model run"
+        subject = "The judge runs" if role == "judge" else "The embedder and the verifier run"
         if wanted == "cpu" or (device == "cpu" and gpu is None):
             yield Finding("ok", f"{subject} on the CPU")
         elif gpu and device == "cpu":

@@ -22,7 +22,7 @@ def examine_models(settings: Settings) -> Iterator[Finding]:
     toolkit = Toolkit(replace(settings, device="cpu"), notices.append)  # devices are examined by themselves
     choosers: dict[Role, Callable[[], CachedModel | None]] = {
         "embedder": toolkit.embedder,
-        "contradiction": toolkit.entailment,
+        "verifier": toolkit.verifier,
         "judge": toolkit.judge,
     }
     try:

@@ -3,9 +3,11 @@
 from dataclasses import dataclass
 from typing import Literal
 
+from offeval.answers.statements import statements
 from offeval.cases import Message
 from offeval.text.relevance import SentenceIndex
-from offeval.text.sentences import join, passages, sentences, statements
+from offeval.text.sentences import join, passages, sentences
+from offeval.verifier.findings import Findings
 
 Topic = Literal["adherence", "similarity", "llm_grader", "correctness", "context_adherence", "instruction_adherence"]
 Aspect = Literal["whole", "covers", "consistent", "supported", "criteria"]
@@ -22,6 +24,8 @@ class Brief:
     question: str = ""
     criteria: str = ""
     strict: bool = False
+    findings: Findings | None = None
+    """For a judge that uses them."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,8 +63,8 @@ def divide(brief: Brief, aspect: Aspect, piece_size: int, excerpt_size: int) -> 
     """Every piece of one text, each beside the sentences of the other that bear on it. Sizes are in characters."""
     of_standard = aspect == "covers"
     divided, searched = (brief.standard, brief.response) if of_standard else (brief.response, brief.standard)
-    index = SentenceIndex(statements(searched))
-    pieces = statements(divided)
+    index = SentenceIndex([each.text for each in statements(searched)])
+    pieces = [each.text for each in statements(divided)]
     if brief.topic in ("adherence", "similarity", "context_adherence") and len(divided) > piece_size:
         # In a long text, what both say word for word needs no judging, and would distract from what differs.
         shared = set(index.sentences)
@@ -76,11 +80,16 @@ def aspects_of(brief: Brief) -> tuple[Aspect, ...]:
     """Those that together answer the brief when it is judged in parts."""
     if brief.topic in ("context_adherence", "correctness"):
         return ("supported",)
+    if brief.findings:  # they cover the reference, and what goes against it
+        return ("supported",) if brief.strict else ()
     return ("covers", "supported" if brief.strict else "consistent")
 
 
-def end_of(question: str, size: int) -> str:
-    """The question is only background, and what is asked comes at its end."""
+def background(question: str, subject: str, size: int) -> str:
+    """All of the question if it fits. Otherwise its end, where it asks, and the sentences that bear on the subject."""
     if len(question) <= size:
         return question.strip()
-    return " ".join(reversed(passages(reversed(sentences(question)), size)[0]))
+    *earlier, last = sentences(question)
+    if not earlier or len(last) >= size:
+        return last
+    return f"{SentenceIndex(earlier).excerpt(subject, last, size - len(last))} {last}"

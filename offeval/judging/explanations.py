@@ -17,8 +17,8 @@ def explanation_of(sample: Sample, ballot: Ballot) -> str:
     text = _CLOSING_WORDS.sub("", sample.text.strip()).strip()
     if text in ballot.openings:
         return ""
-    for ours, theirs in ballot.names:
-        text = re.sub(rf"\b{ours}\b", theirs, text)
+    names = dict(ballot.names)
+    text = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text)
     return text if sample.complete else f"{text}…"
 
 

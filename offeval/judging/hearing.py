@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from offeval.backends.generation import Failure, Job, Sample
 from offeval.batching import for_each_of
-from offeval.judging import chat_prompts, t5_prompts
 from offeval.judging.briefs import Ballot, Brief, Part
 from offeval.judging.explanations import clarity, explanation_of
 from offeval.results import Vote
@@ -40,42 +38,12 @@ class Panel:
     explanation: str
     """The clearest of the majority's. In a tie, that is the no side."""
     parts: int
-    glance: Rating | None = None
-    """What T5 answers when it is asked for no reasoning."""
+    quotes: bool = False
+    """Whether its explanations hold no words of the texts but exact quotations."""
 
     @property
     def yes(self) -> int:
         return sum(vote.verdict for vote in self.votes)
-
-
-def vote(judge: LanguageModel, briefs: Sequence[Brief], votes: int, *, alone: bool) -> list[Panel | Failure]:
-    """A vote is one verdict on a whole brief. `alone` says that no other model will look for contradictions."""
-    if judge.is_chat:
-        heard = hear(judge, briefs, chat_prompts.ballots, lambda b: chat_prompts.vote_job(b, _seeds(b, votes)))
-        return [each if isinstance(each, Failure) else _panel(each, len(each)) for each in heard]
-
-    # T5 errs more with every part that it must approve, so it glances at them all and votes on the most doubtful.
-    glances = _glance(judge, briefs, alone=alone)
-    doubtful = [[] if isinstance(glance, Failure) else [glance.ballot] for glance in glances]
-    heard = ask(judge, doubtful, lambda ballot: t5_prompts.vote_job(ballot, _seeds(ballot, votes)))
-    return [
-        glance
-        if isinstance(glance, Failure)
-        else each
-        if isinstance(each, Failure)
-        else _panel(each, glance.parts, glance)
-        for glance, each in zip(glances, heard, strict=True)
-    ]
-
-
-def rate(judge: LanguageModel, briefs: Sequence[Brief]) -> list[Rating | Failure]:
-    if not judge.is_chat:
-        return _glance(judge, briefs, alone=True)
-    return _ratings(hear(judge, briefs, chat_prompts.ballots, lambda b: chat_prompts.vote_job(b, (0,), 0.0)))
-
-
-def _glance(judge: LanguageModel, briefs: Sequence[Brief], *, alone: bool) -> list[Rating | Failure]:
-    return _ratings(hear(judge, briefs, partial(t5_prompts.ballots, alone=alone), t5_prompts.glance_job))
 
 
 def hear(
@@ -102,12 +70,15 @@ def ask(judge: LanguageModel, groups: Sequence[list[Ballot]], job: Callable[[Bal
     return answered
 
 
-def _seeds(ballot: Ballot, votes: int) -> tuple[int, ...]:
+def seeds_for(ballot: Ballot, votes: int) -> tuple[int, ...]:
     """From the content alone, so that a case gets the same votes wherever it stands in a run."""
-    return tuple(int.from_bytes(key_of(repr(ballot.messages), str(number))[:4]) for number in range(votes))
+    return tuple(
+        int.from_bytes(key_of(*(message.content for message in ballot.messages), str(number))[:4])
+        for number in range(votes)
+    )
 
 
-def _ratings(heard: Sequence[Heard | Failure]) -> list[Rating | Failure]:
+def ratings_of(heard: Sequence[Heard | Failure]) -> list[Rating | Failure]:
     def weakest(parts: Heard) -> Rating:
         ratings = (Rating(b.rating(s.probabilities), explanation_of(s, b), b, len(parts)) for b, (s,) in parts)
         return min(ratings, key=lambda rating: rating.value)
@@ -115,7 +86,7 @@ def _ratings(heard: Sequence[Heard | Failure]) -> list[Rating | Failure]:
     return [each if isinstance(each, Failure) else weakest(each) for each in heard]
 
 
-def _panel(heard: Heard, parts: int, glance: Rating | None = None) -> Panel:
+def panel_of(heard: Heard, parts: int, *, quotes: bool = False) -> Panel:
     """A yes needs a yes on every part."""
     deciding: list[tuple[Vote, Sample]] = []
     for samples in zip(*(samples for _, samples in heard), strict=True):
@@ -128,4 +99,4 @@ def _panel(heard: Heard, parts: int, glance: Rating | None = None) -> Panel:
         (pair for pair in deciding if pair[0].verdict == majority),
         key=lambda pair: clarity(pair[0].explanation, pair[1]),
     )
-    return Panel(tuple(vote for vote, _ in deciding), clearest.explanation, parts, glance)
+    return Panel(tuple(vote for vote, _ in deciding), clearest.explanation, parts, quotes)

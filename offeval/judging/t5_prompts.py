@@ -5,30 +5,24 @@ import unicodedata
 from collections.abc import Callable
 from dataclasses import replace
 
+from offeval.answers.statements import plain_text
+from offeval.answers.values import Values
 from offeval.backends.generation import Job
 from offeval.cases import Message
-from offeval.judging.briefs import Aspect, Ballot, Brief, Part, aspects_of, divide, end_of
-from offeval.text.differences import is_near_copy
-from offeval.text.evasions import gives_away, opens_with_yes_or_no
+from offeval.judging.briefs import Aspect, Ballot, Brief, Part, aspects_of, background, divide
 from offeval.text.quantities import in_digits
-from offeval.text.relevance import recall
-from offeval.text.values import respelt
 
 MAX_EXPLANATION_TOKENS = 44
 TEMPERATURE = 0.4
 # In characters, for a window of 512 tokens. The model grows careless long before its window is full.
 _CLAIM_SIZE = 330
 _EXCERPT_SIZE = 450
-_QUESTION_SIZE = 160
+_QUESTION_SIZE = 600
 _WORDS_OF_A_BARE_ANSWER = 3
 
 _ENTAILMENT = "Premise: {premise}\nHypothesis: {hypothesis}\nDoes the premise entail the hypothesis?"
 _THREE_WAYS = "\nOPTIONS:\n- yes\n- it is not possible to tell\n- no"
 _TWO_WAYS = "\nOPTIONS:\n- yes\n- no"
-_PARAPHRASE = "{reference}\n{response}\n\nDo these two sentences mean the same thing?\nOPTIONS:\n- no\n- yes"
-_ANSWER = (
-    '{response}\n\nQuestion: "{question}"\n\nAnswer: "{reference}"\n\nIs this answer correct?\nOPTIONS:\n- no\n- yes'
-)
 # Left to itself, T5 answers first and never reasons. It is more lenient after the first opening than after the second.
 _OPENINGS = ("The premise says", "If")
 _REASONING = "\nExplain your reasoning step by step first."
@@ -67,8 +61,9 @@ def prepared(brief: Brief) -> Brief:
     """The brief as T5 is shown it: in signs that it knows, and with equal values written alike."""
     response, standard = brief.response, brief.standard
     if brief.topic in ("adherence", "similarity", "context_adherence") and not brief.criteria:
-        response, standard = respelt(response, standard), in_digits(standard)
-    question = end_of(brief.question, _QUESTION_SIZE)
+        response, standard = in_digits(plain_text(response)), in_digits(standard)
+        response = Values("", [standard], [response]).respelt(response)
+    question = brief.question.strip()
     return replace(
         brief,
         response=legible(response),
@@ -78,40 +73,25 @@ def prepared(brief: Brief) -> Brief:
     )
 
 
-def ballots(brief: Brief, window: int, *, alone: bool) -> list[Ballot]:
-    """`alone` has the judge also look through a long response for anything that goes against the reference."""
-    piece, excerpt = _CLAIM_SIZE * window // 512, _EXCERPT_SIZE * window // 512
+def ballots(brief: Brief, window: int) -> list[Ballot]:
+    piece, excerpt, asked = (size * window // 512 for size in (_CLAIM_SIZE, _EXCERPT_SIZE, _QUESTION_SIZE))
     parts = []
     for aspect in aspects_of(brief):
         if aspect == "covers":
             parts += divide(brief, aspect, piece, excerpt)
-        elif aspect == "supported" or ((alone or brief.topic != "adherence") and len(brief.response) > excerpt):
+        elif aspect == "supported" or len(brief.response) > excerpt:
             parts += divide(brief, aspect, 0 if brief.standard else piece, excerpt)
     if brief.criteria:
-        parts += [replace(part, aspect="criteria") for part in parts if part.aspect == "covers"]
-    planned = [_ballot(brief, part) for part in parts]
-    if len(brief.standard.split()) > _WORDS_OF_A_BARE_ANSWER and _question_would_answer(brief):
-        planned += [_ballot(replace(brief, question=""), part) for part in parts if part.aspect == "covers"]
-    return planned
+        parts += [replace(part, aspect="criteria") for part in divide(brief, "covers", piece, excerpt)]
+    return [
+        _ballot(replace(brief, question=background(brief.question, f"{part.standard} {part.response}", asked)), part)
+        for part in parts
+    ]
 
 
-def _question_would_answer(brief: Brief) -> bool:
-    """The question is in the premise. Where it says what the reference says, the response must also hold alone."""
-    is_compared = brief.topic in ("adherence", "similarity")
-    return is_compared and gives_away(brief.question, brief.standard) and not opens_with_yes_or_no(brief.response)
-
-
-def reframed(brief: Brief, part: Part) -> Ballot | None:
-    """Another question about a part of the reference, among those that T5 was trained on, if one suits it."""
-    if is_near_copy(part.standard, part.response):
-        text = _PARAPHRASE.format(reference=part.standard, response=part.response)
-    # Shown a question that holds the whole reference, T5 calls the reference correct whatever the response says.
-    elif brief.question and recall(part.standard, brief.question) < 1 and not _is_echo(part.standard, part.response):
-        question, reference = _quoted(brief.question), _quoted(part.standard)
-        text = _ANSWER.format(response=part.response, question=question, reference=reference)
-    else:
-        return None
-    return Ballot(part, (Message("user", text),), (" yes", " no"), (1, 0))
+def objection(part: Part) -> str:
+    """The explanation of a no that was given without reasoning."""
+    return f'Asked directly, the judge does not accept "{part.response}"'
 
 
 def glance_job(ballot: Ballot) -> Job:

@@ -39,7 +39,7 @@ def audit_lines(audit: Audit, fail_on: Collection[str], *, verbose: bool) -> Ite
         yield f"  Cases left out, as they take no reference: {audit.without_reference:,}."
     if audit.approximate:
         yield "  The search for close texts was approximate, and can miss a reworded one. Exact repeats are all found."
-    yield f"  Close pairs read by the contradiction model: {audit.coverage.checked:,}."
+    yield f"  Close pairs read by the verifier: {audit.coverage.checked:,}."
     for why, count in audit.coverage.unchecked.items():
         yield style(printable(f"  Close pairs not checked: {count:,}. {why}"), fg="yellow")
     yield from model_lines(audit.models)

@@ -22,6 +22,8 @@ def with_own_columns(ours: Mapping[str, Any], columns: Mapping[str, Any]) -> dic
 def table_row(record: Mapping[str, Any]) -> dict[str, Any]:
     """A result as a row of a table: each check has columns of its own, and `checks` has all their detail."""
     row = {key: record[key] for key in ("id", "status", "score", "reason", "suite", "question", "response")}
+    if "reasoning" in record:
+        row["reasoning"] = record["reasoning"]
     if not record["columns"]:  # a dataset's reference is among its columns, and a scenario's is not
         row["reference"] = next((check["reference"] for check in record["checks"] if check["reference"]), None)
     for check in record["checks"]:

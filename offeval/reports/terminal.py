@@ -72,6 +72,8 @@ def case_block(result: CaseResult, *, verbose: bool, with_suite: bool = False) -
     references = dict.fromkeys(check.reference for check in _with_children(result.checks))
     texts = [("question", result.question), *(("reference", text) for text in references)]
     lines += [_field(label, text, whole=verbose) for label, text in texts if text is not None]
+    if verbose and result.reasoning:
+        lines.append(_field("reasoning", result.reasoning))
     if result.response is not None:
         lines.append(_field("response", result.response, whole=verbose))
     if result.origin and not result.origin.complete:
@@ -90,9 +92,16 @@ def check_lines(check: CheckResult, *, verbose: bool) -> list[str]:
         _field("reason", check.reason),
     ]
     if verbose:
+        lines += map(_fact_line, check.details.get("facts", ()))
+        lines += [_field("objection", f'{o["kind"]}: "{o["text"]}"') for o in check.details.get("objections", ())]
         lines += [_field(f"vote: {'yes' if vote.verdict else 'no'}", vote.explanation) for vote in check.votes]
         lines += [line for child in check.checks for line in check_lines(child, verbose=True)]
     return lines
+
+
+def _fact_line(fact: Mapping[str, Any]) -> str:
+    where = f' {"in" if fact["status"] == "stated" else "by"} "{fact["evidence"]}"' if fact["evidence"] else ""
+    return _field("key fact" if fact["key"] else "aside", f"{fact['text']}\n{fact['status']}{where}")
 
 
 def summary_lines(outcome: Outcome) -> Iterator[str]:

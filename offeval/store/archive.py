@@ -90,6 +90,8 @@ def _licence(model: LocalModel) -> str:
             "with is in the folder `model`; a GGUF file can name its own in `general.license`.\n"
         )
     changes = "converted to GGUF" if entry.is_converted else "unchanged"
+    if entry.role == "verifier":
+        changes += ", beside offeval's adapter (Apache-2.0)"
     return (
         f"{entry.name}\nSource: https://huggingface.co/{entry.source}/tree/{entry.revision}\n"
         f"Weights: {changes}{', and also exported to ONNX' if model.export else ''}\nLicence: {entry.licence}\n\n"

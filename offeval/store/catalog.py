@@ -7,7 +7,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal, TypedDict
 
-Role = Literal["embedder", "contradiction", "judge"]
+Role = Literal["embedder", "verifier", "judge", "contradiction"]
+"""No run uses a contradiction model. Stores and archives of 0.3 hold one."""
 
 
 class FileRecord(TypedDict):
@@ -27,6 +28,7 @@ class CatalogEntry:
     starter: bool = False
     rank: int = 0
     english_only: bool = False
+    adapter: str | None = None
     gguf_sha256: str | None = None
     marks: Mapping[str, int] = field(default_factory=dict)
 
@@ -40,11 +42,16 @@ class CatalogEntry:
         return sum(record["size"] for record in self.files.values())
 
 
+def packaged(name: str) -> Path:
+    """The wheel's copy of something in the checkout's `models` folder."""
+    copy = Path(__file__).with_name(name)
+    return copy if copy.exists() else Path(__file__).parents[2] / "models" / name
+
+
 @cache
 def catalog() -> list[CatalogEntry]:
-    packaged = Path(__file__).with_name("catalog.toml")  # the wheel's copy of the checkout's file
-    path = packaged if packaged.exists() else Path(__file__).parents[2] / "models" / "catalog.toml"
-    return [CatalogEntry(name, **fields) for name, fields in tomllib.loads(path.read_text("utf-8")).items()]
+    entries = tomllib.loads(packaged("catalog.toml").read_text("utf-8"))
+    return [CatalogEntry(name, **fields) for name, fields in entries.items()]
 
 
 def find_entry(name: str) -> CatalogEntry | None:

@@ -5,6 +5,7 @@ import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
+from offeval.backends.encoders import ADAPTER_FILE
 from offeval.errors import InputError, OffevalError, SetupError
 from offeval.store.catalog import CatalogEntry, FileRecord, Role, catalog, find_entry
 from offeval.store.download import download
@@ -23,6 +24,7 @@ from offeval.store.models import (
     identity_of,
 )
 from offeval.store.staging import locked_workspace, put_in_place
+from offeval.store.trained import adapter_of
 
 # Model repositories often carry the same weights again for other runtimes.
 _OTHER_RUNTIMES = ("onnx/", "openvino/", "tf_model", "flax_model", "rust_model")
@@ -36,7 +38,7 @@ class Installer:
     def pull(self, entry: CatalogEntry) -> None:
         with locked_workspace(self._store, self._say) as workspace:
             if model := self._store.sound(entry.name):
-                if _could_be_quicker(model, entry):
+                if model.is_outdated or _could_be_quicker(model, entry):
                     self._install(workspace, entry.name, entry.role, _own_files(model), entry)
                 else:
                     self._say(f"{entry.name} is already installed.")
@@ -92,7 +94,8 @@ class Installer:
         if role == "judge":
             self._prepare_judge(name, files, staged, entry)
         else:
-            for file, source in files.items():
+            adapter = adapter_of(entry)
+            for file, source in {**files, **({ADAPTER_FILE: adapter.path} if adapter else {})}.items():
                 _place(source, staged / ENCODER_FOLDER / file)
             self._export(name, role, staged)
 
@@ -126,15 +129,15 @@ class Installer:
             write_copy(staged / GGUF_FILE, staged / BFLOAT_FILE)
 
     def _export(self, name: str, role: Role, staged: Path) -> None:
-        assert role != "judge"
-        self._say(f"Exporting {name} to ONNX, so that runs start quickly (up to a minute)")
+        assert role in ("embedder", "verifier")
+        self._say(f"Exporting {name} to ONNX, so that runs start quickly (a minute or two)")
         from offeval.backends.encoders.export import export_onnx
 
         try:
             obstacle = export_onnx(staged / ENCODER_FOLDER, role, staged / EXPORT_FOLDER)
         except Exception as error:  # the library raises many kinds for a folder that it cannot load
             cause = str(error).partition("\n")[0]
-            raise SetupError(f"sentence-transformers cannot load {name} ({cause}).") from error
+            raise SetupError(f"{name} cannot be loaded ({cause}).") from error
         if obstacle:
             self._say(f"{name} has no ONNX export ({obstacle}). It works, but takes seconds longer to start.")
 
@@ -148,9 +151,7 @@ def _gains_from_bfloat(entry: CatalogEntry) -> bool:
 
 def _could_be_quicker(model: LocalModel, entry: CatalogEntry) -> bool:
     """As when it was prepared on another machine, or by an earlier release."""
-    if model.role == "judge":
-        return model.bfloat_copy is None and _gains_from_bfloat(entry)
-    return model.role == "contradiction" and model.export is not None and model.export_precision is None
+    return model.role == "judge" and model.bfloat_copy is None and _gains_from_bfloat(entry)
 
 
 def _own_files(model: LocalModel) -> dict[str, Path]:
@@ -186,12 +187,8 @@ def _recognise(path: Path) -> CatalogEntry | None:
 def _role_of(path: Path) -> Role:
     if path.is_file():
         return "judge"
-    config = path / "config.json"
-    if config.is_file() and b'"contradiction"' in config.read_bytes().lower():
-        return "contradiction"
     if (path / "modules.json").is_file():
         return "embedder"
     raise InputError(
-        f"{path}: is not a sentence-transformers folder (it has no modules.json) or a contradiction model. "
-        "For a judge, give a GGUF file."
+        f"{path}: is not a sentence-transformers folder (it has no modules.json). For a judge, give a GGUF file."
     )

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from offeval.backends.encoders import SHAPE_FILE
+from offeval.backends.encoders import ADAPTER_FILE, SHAPE_FILE
 from offeval.errors import SetupError
-from offeval.store.catalog import FileRecord, Role, entry_for_gguf, find_entry
+from offeval.store.catalog import CatalogEntry, FileRecord, Role, entry_for_gguf, find_entry
 from offeval.store.files import models_folder, sha256_of
+from offeval.store.trained import adapter_of
 
 FORMAT = 1
 MANIFEST_FILE = "manifest.json"
@@ -39,9 +40,19 @@ class LocalModel:
     """Every file of an installed model, relative to its folder in the store."""
 
     @property
+    def entry(self) -> CatalogEntry | None:
+        return entry_for_gguf(self.sha256) or find_entry(self.name)
+
+    @property
     def english_only(self) -> bool:
-        entry = entry_for_gguf(self.sha256) or find_entry(self.name)
-        return entry is not None and entry.english_only
+        return self.entry is not None and self.entry.english_only
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether it is a verifier with another release's adapter. A judge's adapter is not kept in the store."""
+        adapter = adapter_of(self.entry) if self.role == "verifier" else None
+        own = self.files.get(f"{ENCODER_FOLDER}/{ADAPTER_FILE}")
+        return adapter is not None and (own is None or own["sha256"] != adapter.sha256)
 
     @property
     def export_precision(self) -> str | None:
@@ -134,6 +145,8 @@ class ModelStore:
         """Refuses a model whose files are missing or have changed in size."""
         if damage := self.damage(model, checksums=False):
             raise SetupError(f"{damage[0]}. {model.repair}")
+        if model.is_outdated:
+            raise SetupError(f"{model.name} was prepared by another release of offeval. {model.repair}")
         return model
 
     def sound(self, name: str) -> LocalModel | None:

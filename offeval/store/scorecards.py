@@ -66,6 +66,7 @@ class Scorecard:
 def scorecard_of(run: StoredRun) -> Scorecard:
     verdicts = []
     roles: dict[str, str] = {}
+    is_verified = False
     measures: defaultdict[str, defaultdict[str, set[Any]]] = defaultdict(lambda: defaultdict(set))
     for position, record in enumerate(run.records()):
         checks = list(leaf_checks(record["checks"]))
@@ -80,13 +81,14 @@ def scorecard_of(run: StoredRun) -> Scorecard:
             ):
                 if value is not None:
                     settings[name].add(str(value))
+            is_verified |= "chance" in check["details"]
             if check["model"] and check["status"] != "error":
                 roles[check["model"]] = "embedder" if mode in ("auto", "embedding") else "judge"
     for kind, settings in measures.items():
         if version := run.about.get("prompt_versions", {}).get(kind):
             settings["prompt version"].add(str(version))
     described = {kind: {name: sorted(values) for name, values in own.items()} for kind, own in sorted(measures.items())}
-    return Scorecard(run.name, run.path, _scorers(run, roles), described, verdicts, run)
+    return Scorecard(run.name, run.path, _scorers(run, roles, is_verified), described, verdicts, run)
 
 
 def leaf_checks(checks: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
@@ -106,15 +108,16 @@ def _fast(run: StoredRun, check: Mapping[str, Any]) -> str | None:
     )
 
 
-def _scorers(run: StoredRun, roles: Mapping[str, str]) -> tuple[Scorer, ...]:
+def _scorers(run: StoredRun, roles: Mapping[str, str], is_verified: bool) -> tuple[Scorer, ...]:
     """`roles` has the models that checks name, which is all that a bare result file tells."""
     if not run.about:
         return tuple(sorted(Scorer(role, name) for name, role in roles.items()))
-    # An embedder that no check names only paired sentences up, or looked for similar references.
+    # An embedder that no check names only looked for similar references. A chat judge needs no verifier.
+    helpers = ("contradiction", "verifier") if is_verified else ("contradiction",)
     used = [
         Scorer(model["role"], model["name"], model["sha256"])
         for model in run.about["models"]
-        if model["role"] == "contradiction" or (model["name"] in roles and model["role"] != "model under test")
+        if model["role"] in helpers or (model["name"] in roles and model["role"] != "model under test")
     ]
     return tuple(sorted(used, key=str))
 

@@ -3,15 +3,12 @@
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Literal
 
 from text_to_num import alpha2digit
 
 from offeval.text.units import UNITS, Unit
 
-Bound = Literal["floor", "ceiling"]
-
-_SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
+SCALES = {"dozen": 12, "hundred": 100, "thousand": 1e3, "million": 1e6, "billion": 1e9, "trillion": 1e12}
 _MONEY_SCALES = {"k": 1e3, "m": 1e6, "mn": 1e6, "b": 1e9, "bn": 1e9}
 _FRACTIONS = {"half a": 0.5, "a quarter of a": 0.25, "quarter of a": 0.25}
 _SMALL_NUMBERS = {"a": 1, "an": 1, "one": 1, "two": 2}  # text2num leaves these, as they are often not numbers
@@ -31,7 +28,7 @@ _DIGITS = r"\d[\d,]{0,15}(?:\.\d{1,9})?"
 _SCALED = re.compile(
     rf"(?ai)\b(?:(?P<digits>{_DIGITS})|(?P<fraction>{'|'.join(_FRACTIONS)})"
     r"|(?P<word>[a-z-]{1,15})(?= and a half| dozen))"
-    rf"(?P<half> and a half)? (?P<scale>{'|'.join(_SCALES)})\b"
+    rf"(?P<half> and a half)? (?P<scale>{'|'.join(SCALES)})\b"
 )
 _SCALED_MONEY = re.compile(rf"(?ai)(?<=[$€£¥₹])({_DIGITS}) ?({'|'.join(_MONEY_SCALES)})\b")
 _AND_A_HALF = re.compile(r"\b(\d{1,15}|one|two) and a half\b")
@@ -53,21 +50,8 @@ _QUANTITY = re.compile(
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
-_BOUNDS: dict[Bound, tuple[re.Pattern[str], re.Pattern[str]]] = {
-    "floor": (
-        re.compile(
-            r"(?:\b(?:at least|minimum of|(?:more|greater|longer|older|higher) than|over|above|exceeds?)|[>≥]=?) ?$"
-        ),
-        re.compile(r"\+| or (?:more|over|above|older|longer|higher|greater)\b"),
-    ),
-    "ceiling": (
-        re.compile(r"(?:\b(?:at most|maximum of|(?:less|fewer|younger|lower) than|up to|under|below)|[<≤]=?) ?$"),
-        re.compile(r" or (?:less|fewer|under|below|younger|lower)\b"),
-    ),
-}
-_NEGATION = re.compile(r"\b(?:no|not|never|cannot|unless|without)\b|n['’]t\b")
 _APPROXIMATE = re.compile(r"(?:\b(?:about|around|approximately|approx\.|roughly|nearly|almost|some)|[~≈]) ?$")
-_LOOK_BACK = 60
+_LOOK_BACK = 20
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +62,6 @@ class Quantity:
     unit: Unit
     precision: float
     """The size of its last written digit, in its own unit."""
-    bound: Bound | None
     approximate: bool
 
     @property
@@ -116,7 +99,7 @@ def _scaled(match: re.Match[str]) -> str:
         if not count.isdigit():
             return match[0]
     return _product(
-        f"{count}.5" if match["half"] and "." not in str(count) else str(count), _SCALES[match["scale"].lower()]
+        f"{count}.5" if match["half"] and "." not in str(count) else str(count), SCALES[match["scale"].lower()]
     )
 
 
@@ -165,18 +148,8 @@ def _quantity(match: re.Match[str]) -> Quantity | None:
         spelling = match["symbol"] or match["unit"] or ""
         unit = UNITS.get(spelling) or UNITS.get(spelling.lower(), PLAIN)
         precision = 10.0 ** (1 - len(match["decimals"] or "."))
-    before = re.split(r"[.;!?]\s|\n", match.string[max(0, match.start() - _LOOK_BACK) : match.start()].lower())[-1]
-    bound = _bound(before, match.string[match.end() : match.end() + 16].lower())
-    return Quantity(match[0], match.start(), number, unit, precision, bound, bool(_APPROXIMATE.search(before)))
-
-
-def _bound(before: str, after: str) -> Bound | None:
-    for bound, (leading, trailing) in _BOUNDS.items():
-        phrase = leading.search(before)
-        if phrase or trailing.match(after):
-            lead = before[: phrase.start()] if phrase else before
-            if re.search(r"\b(?:no|not) $", lead):
-                return "floor" if bound == "ceiling" else "ceiling"
-            # A negation further off may or may not turn the bound around.
-            return None if _NEGATION.search(lead) else bound
-    return None
+        # This is how "1.58 billion" has been written out.
+        if number >= SCALES["million"] and "," in match["digits"] and not match["decimals"]:
+            precision = 10.0 ** (len(f"{number:.0f}") - len(f"{number:.0f}".rstrip("0")))
+    before = match.string[max(0, match.start() - _LOOK_BACK) : match.start()].lower()
+    return Quantity(match[0], match.start(), number, unit, precision, bool(_APPROXIMATE.search(before)))

@@ -32,9 +32,9 @@ def words(text: str) -> list[str]:
     return _WORD.findall(_ACCENT.sub("", unicodedata.normalize("NFKD", text)).casefold())
 
 
-def stemmed_words(text: str) -> dict[str, str]:
-    """The words that carry meaning, each with its rough stem."""
-    return {word: _stem(word) for word in words(text) if word not in _FUNCTION_WORDS}
+def stems(text: str) -> list[str]:
+    """The rough stems of the words that carry meaning, in order."""
+    return [_stem(word) for word in words(text) if word not in _FUNCTION_WORDS]
 
 
 @lru_cache(maxsize=65536)
@@ -43,15 +43,15 @@ def _stem(word: str) -> str:
 
 
 def content_words(text: str) -> set[str]:
-    return set(stemmed_words(text).values())
+    return set(stems(text))
 
 
 def recall(wanted: str, text: str) -> float:
     """The share of the content words of `wanted` that `text` has."""
-    stems = content_words(wanted)
-    if not stems:
+    own = content_words(wanted)
+    if not own:
         return float(set(words(wanted)) <= set(words(text)))
-    return len(stems & content_words(text)) / len(stems)
+    return len(own & content_words(text)) / len(own)
 
 
 class SentenceIndex:

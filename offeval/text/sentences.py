@@ -2,81 +2,29 @@
 
 import re
 from collections.abc import Callable, Iterable
-from functools import lru_cache
-from operator import itemgetter
 
 MAX_SENTENCE_CHARACTERS = 400
-_WORDS_OF_A_LABEL = 3
 
 # Patterns that scan whole texts start with a literal, and look behind after it: `re` then skips to the literal.
-_BREAK = re.compile(r""" (?:(?<=[.!?] )|(?<=[.!?]["'”’)\]*] )) *(?=[^a-z\s])""")
-_WIDE_BREAK = re.compile("(?<=[。！？])")
+_BREAK = re.compile(r""" (?:(?<=[.!?] )|(?<=[.!?]["'”’)\]*] )|(?<=[.!?]\*\* )) *(?=[^a-z\s])|[。！？](?=\s*\S)\s*""")
 # A full stop that ends no sentence: after an initial, a title, a usual abbreviation or a list item's number.
 _OPEN_END = re.compile(
-    r"(?:\b(?:[A-Z]|Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|vs|approx|e\.g|i\.e|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)|^\d{1,2})\.$"
+    r"(?:(?<![\w°])(?:[A-Z]|Mr|Mrs|Ms|Dr|Prof|St|Mt|Jr|Sr|vs|approx|e\.g|i\.e|Jan|Feb|Aug|Sept?|Oct|Nov|Dec)|^\d{1,2})\.$"
 )
-_BULLET = re.compile(r"(?:[-*•–]|#{1,6}) (?=\S)")
-_ITEM_NUMBER = re.compile(r"(\d{1,2})[.)] (?=\S)")
-_BOLD = re.compile(r"\*\*(?<![\w)]\*\*)([^*\s][^*\n]*)\*\*")
-_HEADED_LIST = re.compile(r"^([^\n.]{1,30}:)\**[ \r]*\n\s?((?: ?[-*•] [^\n]+(?:\n|$)){2,})", re.MULTILINE)
 
 
 def sentences(text: str) -> list[str]:
-    """Sentences and list items, without list markers. One that runs on is split between words."""
-    return list(_sentences(text))
-
-
-@lru_cache(maxsize=256)  # several checks split the same response
-def _sentences(text: str) -> list[str]:
+    """The sentences of each line, exactly as they are written. One that runs on is split between words."""
     found: list[str] = []
-    for line in _lines_without_markup(text):
-        pending = ""
-        for piece in filter(None, _pieces(line.strip())):
-            pending = f"{pending} {piece}" if pending else piece
-            if len(pending) > MAX_SENTENCE_CHARACTERS or not _OPEN_END.search(pending[-12:]):
-                found += split_to_fit(pending, lambda part: len(part) <= MAX_SENTENCE_CHARACTERS)
-                pending = ""
-        if pending:
-            found.append(pending)
+    for line in map(str.strip, text.split("\n")):
+        start = 0
+        for end in (*(gap.end() for gap in _BREAK.finditer(line)), len(line)):
+            sentence = line[start:end].strip()
+            is_whole = end == len(line) or len(sentence) > MAX_SENTENCE_CHARACTERS
+            if sentence and (is_whole or not _OPEN_END.search(sentence[-12:])):
+                found += split_to_fit(sentence, lambda part: len(part) <= MAX_SENTENCE_CHARACTERS)
+                start = end
     return found or [text.strip()]
-
-
-def _pieces(line: str) -> list[str]:
-    pieces = _BREAK.split(line)
-    return pieces if line.isascii() else [part for piece in pieces for part in _WIDE_BREAK.split(piece)]
-
-
-def _lines_without_markup(text: str) -> list[str]:
-    lines = [_after(_BULLET, _BOLD.sub(itemgetter(1), " ".join(line.split()))) for line in text.split("\n")]
-    numbers = [number[1] for number in map(_ITEM_NUMBER.match, lines) if number]
-    # Only a list's numbers are markup. In "42. That is all.", the number is the answer.
-    return [_after(_ITEM_NUMBER, line) for line in lines] if len(numbers) > 1 and numbers[0] == "1" else lines
-
-
-def _after(marker: re.Pattern[str], line: str) -> str:
-    found = marker.match(line)
-    return line[found.end() :] if found else line
-
-
-def statements(text: str) -> list[str]:
-    """Sentences, with each heading or label joined to what follows: alone, "Adults:" and "$18" state nothing."""
-    found: list[str] = []
-    is_open = False
-    for sentence in sentences(_HEADED_LIST.sub(_under_heading, text) if "\n" in text else text):
-        if is_open and len(found[-1]) + len(sentence) < MAX_SENTENCE_CHARACTERS:
-            found[-1] += f" {sentence}" if found[-1][-1] in ":;," else f"; {sentence}"
-        else:
-            found.append(sentence)
-        is_open = sentence.endswith(":") or (
-            sentence[-1:] not in ".!?。" and len(sentence.split()) <= _WORDS_OF_A_LABEL
-        )
-    return found
-
-
-def _under_heading(headed: re.Match[str]) -> str:
-    """An item means something else under "Allowed:" than under "Banned:"."""
-    heading = headed[1].strip("*# ")
-    return "\n".join(f"{heading} {item.strip()[1:].lstrip()}" for item in headed[2].strip().split("\n")) + "\n"
 
 
 def split_to_fit(text: str, fits: Callable[[str], bool]) -> list[str]:

@@ -1,6 +1,5 @@
-"""The embedder and the contradiction model."""
+"""The embedder, and what it shares with the verifier."""
 
-import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offeval.backends.devices import expected_torch_gpu, torch_gpu
-from offeval.backends.encoders.outputs import probabilities, unit_rows
+from offeval.backends.encoders.outputs import unit_rows
 from offeval.backends.generation import Failure
 from offeval.batching import for_each_of
 from offeval.errors import SetupError
@@ -22,9 +21,8 @@ from offeval.toolkit.base import CachedModel, Local
 if TYPE_CHECKING:
     from offeval.backends.encoders.base import Encoder, Input, Rows
 
-# Part of every cache key: change one when the same text would get another answer.
+# Part of every cache key: change it when the same text would get another answer.
 _VECTOR = "vector/fp32/1"
-_RELATION = "relation/fp32/1"
 _ONE_PART = np.float32(1).tobytes()
 
 
@@ -32,7 +30,7 @@ def _rough_key(precision: str, key: bytes) -> bytes:
     return key if precision == "fp32" else key_of(precision, key.hex())
 
 
-class _LocalEncoder(Local["Encoder"]):
+class LocalEncoder(Local["Encoder"]):
     """Answers in less than full precision have keys of their own. Only a run that would compute such accepts them."""
 
     @cached_property
@@ -66,7 +64,7 @@ class _LocalEncoder(Local["Encoder"]):
 
     def _load(self, *, use_gpu: bool) -> tuple["Encoder", str]:
         device = (use_gpu and torch_gpu()) or "cpu"
-        assert self.model.role != "judge"
+        assert self.model.role in ("embedder", "verifier")
         export_fault = None
         if device == "cpu" and self.model.export:
             try:
@@ -76,9 +74,9 @@ class _LocalEncoder(Local["Encoder"]):
             except Exception as error:  # an export that came from another machine may be too new for this runtime
                 export_fault = _first_line(error)
         try:
-            from offeval.backends.encoders.pytorch import TorchEncoder
+            from offeval.backends.encoders.pytorch import load_encoder
 
-            encoder = TorchEncoder(self.model.path, self.model.role, device, half=device != "cpu")
+            encoder = load_encoder(self.model.path, self.model.role, device, half=device != "cpu")
             if device != "cpu":  # a card that this build of torch does not know fails only when it is given work
                 encoder.run(encoder.probes(self.model.role))
         except Exception as error:  # the runtimes raise many kinds for a file that they cannot load
@@ -147,7 +145,7 @@ class Embedder(CachedModel, ABC):
     def _compute(self, texts: list[str]) -> Sequence[bytes | Failure]: ...
 
 
-class LocalEmbedder(_LocalEncoder, Embedder):
+class LocalEmbedder(LocalEncoder, Embedder):
     def _compute(self, texts: list[str]) -> list[bytes]:
         rows = dict(zip(texts, self._run(texts), strict=True))
         entries = {}
@@ -174,35 +172,3 @@ def _unpack(entry: bytes) -> Embedding:
 
 def _first_line(error: Exception) -> str:
     return str(error).partition("\n")[0] or type(error).__name__
-
-
-@dataclass(frozen=True, slots=True)
-class Relation:
-    """The probabilities that a premise contradicts and that it entails a hypothesis."""
-
-    contradiction: float
-    entailment: float
-
-
-class Entailment(_LocalEncoder):
-    def relate(self, pairs: Sequence[tuple[str, str]]) -> list[Relation]:
-        """For each premise and hypothesis."""
-        return [Relation(*answer) for answer in self._cached_json(_RELATION, pairs, json.dumps, self._compute)]
-
-    def _compute(self, pairs: list[tuple[str, str]]) -> list[tuple[float, float]]:
-        answers = []
-        for pair, logits in zip(pairs, self._run(pairs), strict=True):
-            if logits is None:
-                answers.append(self._in_halves(*pair))
-            else:
-                contradiction, entailment, _ = probabilities(self._finite(logits)).tolist()
-                answers.append((contradiction, entailment))
-        return answers
-
-    def _in_halves(self, premise: str, hypothesis: str) -> tuple[float, float]:
-        """For a pair beyond the window. Any part can contradict; all of the hypothesis must be entailed."""
-        longer = max(premise, hypothesis, key=len)
-        parts = split_to_fit(longer, lambda part: len(part) < len(longer))
-        pairs = [(part, hypothesis) if longer is premise else (premise, part) for part in parts]
-        contradictions, entailments = zip(*self._compute(pairs), strict=True)
-        return max(contradictions), max(entailments) if longer is premise else min(entailments)

@@ -24,8 +24,6 @@ class Finder:
     def default(self, role: Role) -> LocalModel | None:
         installed = filter(None, (self._store.get(entry.name) for entry in defaults_for(role)))
         model = next((model for model in installed if model.sha256 not in self.under_test), None)
-        if model is None and role == "contradiction":  # no flag names this role, so one that was added serves
-            model = next(iter(self._installed(role)), None)
         return model and self._store.usable(model)
 
     def named(self, role: Role, name: str) -> LocalModel:
@@ -50,17 +48,16 @@ class Finder:
 
     def missing(self, role: Role) -> str:
         """Says that there is no default model for a role, and how to get one."""
-        noun = "contradiction model" if role == "contradiction" else role
         absent = [entry for entry in defaults_for(role) if not self._store.get(entry.name)]
         wanted = min(absent, key=lambda entry: not entry.starter, default=None)
         pull = f"run `offeval models pull {wanted.name}`" if wanted else "install another"
         others = self._installed(role)
         if any(model.sha256 in self.under_test for model in others):
             return f"The model under test is never its own judge by default: {pull}, or name one with --judge."
-        if others:
+        if others and role != "verifier":  # no flag names that role
             names = ", ".join(model.name for model in others)
-            return f"No default {noun} is installed: {pull}, or choose one with --{role} ({names})."
-        return f"No {noun} is installed: {pull}."
+            return f"No default {role} is installed: {pull}, or choose one with --{role} ({names})."
+        return f"No {role} is installed: {pull}."
 
     def _installed(self, role: Role) -> list[LocalModel]:
         return [model for model in map(self._store.get, self._store.names()) if model and model.role == role]

@@ -6,6 +6,7 @@ from typing import TypeVar
 
 import numpy as np
 
+from offeval.answers.reasoning import split_reasoning
 from offeval.backends.endpoint import DEFAULT_CONCURRENCY, Endpoint, concurrently, key_for
 from offeval.backends.generation import Failure, Job, Sample
 from offeval.errors import RequestError, SetupError, UnreachableError
@@ -88,12 +89,13 @@ def _with_choice(job: Job, reply: Sample) -> Sample | None:
     """The choice must end the reply: one that is quoted from the response along the way does not count."""
     words = [choice.strip().lower() for choice in job.choices]
     cue = re.escape(job.cue.strip(" \n:"))
-    ending = re.search(rf"{cue}[\s:*]*({'|'.join(map(re.escape, words))})[\s.!*]*\Z", reply.text, re.IGNORECASE)
+    text = split_reasoning(reply.text).answer
+    ending = re.search(rf"{cue}[\s:*]*({'|'.join(map(re.escape, words))})[\s.!*]*\Z", text, re.IGNORECASE)
     if not (ending and reply.complete):
         return None
     chosen = words.index(ending[1].lower())
     return Sample(
-        reply.text[: ending.start()].rstrip("*#"), True, tuple(float(index == chosen) for index in range(len(words)))
+        text[: ending.start()].rstrip("*#"), True, tuple(float(index == chosen) for index in range(len(words)))
     )
 
 

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from offeval.backends.generation import Failure, Job, Sample
+from offeval.backends.generation import Adapter, Failure, Job, Sample
+from offeval.store.trained import adapter_of
 from offeval.toolkit.base import CachedModel, Local
 
 if TYPE_CHECKING:
@@ -18,6 +19,11 @@ Answer = list[Sample] | Failure
 
 
 class LanguageModel(CachedModel, ABC):
+    @property
+    def adapter(self) -> Adapter | None:
+        """The one that trains it to judge adherence, if offeval has one for this model."""
+        return None
+
     @property
     @abstractmethod
     def is_chat(self) -> bool: ...
@@ -53,6 +59,10 @@ def _storable(answer: Answer | None) -> object:
 
 
 class LocalLanguageModel(Local["Engine"], LanguageModel):
+    @property
+    def adapter(self) -> Adapter | None:
+        return adapter_of(self.model.entry)
+
     @property
     def is_chat(self) -> bool:
         return self._shape[0]

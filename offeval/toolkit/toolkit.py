@@ -17,7 +17,8 @@ from offeval.toolkit.language import LanguageModel, LocalLanguageModel
 from offeval.toolkit.placement import Placement, place
 
 if TYPE_CHECKING:  # these import NumPy, which a suite that needs no model should not wait for
-    from offeval.toolkit.encoders import Embedder, Entailment
+    from offeval.toolkit.encoders import Embedder
+    from offeval.toolkit.verifier import Verifier
 
 Value = TypeVar("Value")
 LocalKind = TypeVar("LocalKind", bound=Local[Any])
@@ -58,14 +59,14 @@ class Toolkit:
             return self._once(("hosted judge", model), lambda: HostedJudge(model, self.settings, self.cache))
         return self._local(LocalLanguageModel, model) if model else None
 
-    def entailment(self) -> "Entailment | None":
-        from offeval.toolkit.encoders import Entailment
+    def verifier(self) -> "Verifier | None":
+        from offeval.toolkit.verifier import Verifier
 
-        model = self._once("contradiction", lambda: self._finder.default("contradiction"))
-        return self._local(Entailment, model) if model else None
+        model = self._once("verifier", lambda: self._finder.default("verifier"))
+        return self._local(Verifier, model) if model else None
 
     def aligner(self) -> "Embedder | None":
-        """The embedder that pairs sentences up. It is the catalog's, whose scale of cosines we know."""
+        """The embedder that finds similar references. It is the catalog's, whose scale of cosines we know."""
         from offeval.toolkit.encoders import LocalEmbedder
 
         model = self._once("aligner", lambda: self._finder.default("embedder"))

@@ -3,16 +3,30 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from itertools import chain
+from dataclasses import dataclass
+from itertools import chain, permutations
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
-Task = Literal["embedder", "contradiction"]
-Input = str | tuple[str, str]
-"""A text for an embedder; a premise and a hypothesis for a contradiction model."""
+
+@dataclass(frozen=True, slots=True)
+class Tokens:
+    """An input that is already tokenised."""
+
+    ids: tuple[int, ...]
+    type_ids: tuple[int, ...]
+    """The span that each token belongs to."""
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+
+Task = Literal["embedder", "verifier"]
+Input = str | Tokens
+"""A text for an embedder; tokens for the verifier."""
 Rows = list[NDArray[np.float32] | None]
 Batch = TypeVar("Batch")
 Answer = TypeVar("Answer")
@@ -25,16 +39,24 @@ PROBES = (
     "A long answer goes on, clause after clause, well past the length of the others. " * 5,
     "Distant words are told apart less finely than near ones. " * 16,
 )
+_STATEMENTS = (
+    "The ferry leaves the north pier at 6:45 and takes about two hours.",
+    "No ferry sails before noon.",
+    "Which enzyme breaks down starch? Amylase does, mostly in the mouth and the small intestine.",
+    "Starch is digested by an enzyme.",
+    "Ms Okafor, who founded the firm in 1987, still owns 40% of it!",
+    "The founder sold all her shares",
+)
 
 
 class _Read(NamedTuple):
     position: int
     item: Input
-    encoding: Encoding
+    encoding: Encoding | Tokens
 
 
 class Encoder(ABC):
-    """Gives a vector for a text, or the logits of contradiction and entailment and the rest for a pair."""
+    """Gives a vector for a text, or a row for each span of some tokens."""
 
     precision = "fp32"
     """The roughest in which any answer so far was computed."""
@@ -50,7 +72,7 @@ class Encoder(ABC):
         self.batch_tokens = batch_tokens
         self.notices: list[str] = []
         """What the user has yet to be told."""
-        self._padding_id = padding_id
+        self.padding_id = padding_id
         self._read_ahead = read_ahead
 
     def fits(self, item: Input) -> bool:
@@ -61,7 +83,10 @@ class Encoder(ABC):
         return not {self.tokenizer.token_to_id("[UNK]"), self.tokenizer.token_to_id("<unk>")} & set(pieces)
 
     def probes(self, task: Task) -> list[Input]:
-        items: list[Input] = [text if task == "embedder" else (text, PROBES[1]) for text in PROBES]
+        items: list[Input] = list(PROBES)
+        if task == "verifier":
+            pairs = self.tokenizer.encode_batch(list(permutations(_STATEMENTS, 2))[::3])
+            items = [Tokens(tuple(pair.ids), tuple(part + 1 for part in pair.type_ids)) for pair in pairs]
         return [item for item in items if self.fits(item)]
 
     def run(self, items: Sequence[Input]) -> Rows:
@@ -99,7 +124,7 @@ class Encoder(ABC):
             if len(batch) == 1:
                 raise
         else:
-            return [(read.position, row) for read, row in zip(batch, outputs, strict=True)]
+            return [(read.position, _own(row, read.item)) for read, row in zip(batch, outputs, strict=True)]
         self.batch_tokens = len(batch) * len(batch[-1].encoding) // 2
         self.notices.append("ran out of memory, and goes on with smaller batches")
         return [answer for smaller in self._batches(batch) for answer in self._answer(smaller)]
@@ -108,31 +133,33 @@ class Encoder(ABC):
         return map(work, batches)
 
     @abstractmethod
-    def _forward(self, items: list[Input], encodings: list[Encoding]) -> NDArray[np.float32]: ...
+    def _forward(self, items: list[Input], encodings: list[Encoding | Tokens]) -> NDArray[np.float32]: ...
 
-    def _tokenize(self, items: Sequence[Input]) -> list[Encoding]:
-        encodings: list[Encoding] = self.tokenizer.encode_batch_fast(list(items))
-        return encodings
+    def _tokenize(self, items: Sequence[Input]) -> list[Encoding | Tokens]:
+        encodings = iter(self.tokenizer.encode_batch_fast([item for item in items if isinstance(item, str)]))
+        return [next(encodings) if isinstance(item, str) else item for item in items]
 
-    def _tokenized(self, items: Sequence[Input]) -> Iterator[tuple[Sequence[int], list[Encoding]]]:
+    def _tokenized(self, items: Sequence[Input]) -> Iterator[tuple[Sequence[int], list[Encoding | Tokens]]]:
         """Groups of items, by their positions, with their tokens."""
         if self._read_ahead is None or len(items) <= self._read_ahead:
             yield range(len(items)), self._tokenize(items)
             return
-        order = sorted(range(len(items)), key=lambda index: characters(items[index]))
+        order = sorted(range(len(items)), key=lambda index: len(items[index]))
         groups = [order[start : start + self._read_ahead] for start in range(0, len(order), self._read_ahead)]
         with ThreadPoolExecutor(1) as pool:  # the tokenizer lets go of the interpreter's lock
             yield from zip(groups, pool.map(self._tokenize, ([items[i] for i in g] for g in groups)), strict=True)
 
-    def _padded(self, encodings: list[Encoding]) -> dict[str, NDArray[np.int64]]:
-        """A batch as a transformer takes it."""
-        lengths = np.array([len(encoding) for encoding in encodings])
-        filled = np.arange(lengths.max()) < lengths[:, None]
-        ids, types = np.full(filled.shape, self._padding_id, np.int64), np.zeros(filled.shape, np.int64)
-        ids[filled] = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int64)
-        types[filled] = np.fromiter(chain.from_iterable(encoding.type_ids for encoding in encodings), np.int64)
-        return {"input_ids": ids, "attention_mask": filled.astype(np.int64), "token_type_ids": types}
+
+def _own(output: NDArray[np.float32], item: Input) -> NDArray[np.float32]:
+    """Without the rows of spans that only others in its batch have."""
+    return output if isinstance(item, str) else output[: max(item.type_ids) + 1]
 
 
-def characters(item: Input) -> int:
-    return len(item) if isinstance(item, str) else sum(map(len, item))
+def padded(encodings: Sequence[Encoding | Tokens], padding_id: int) -> dict[str, NDArray[np.int64]]:
+    """A batch as a transformer takes it."""
+    lengths = np.array([len(encoding) for encoding in encodings])
+    filled = np.arange(lengths.max()) < lengths[:, None]
+    ids, types = np.full(filled.shape, padding_id, np.int64), np.zeros(filled.shape, np.int64)
+    ids[filled] = np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int64)
+    types[filled] = np.fromiter(chain.from_iterable(encoding.type_ids for encoding in encodings), np.int64)
+    return {"input_ids": ids, "attention_mask": filled.astype(np.int64), "token_type_ids": types}

@@ -12,7 +12,7 @@ from tokenizers import Encoding, Tokenizer
 
 from offeval.backends.devices import compute_threads
 from offeval.backends.encoders import GRAPH_FILE, SHAPE_FILE, TOKENIZER_FILE
-from offeval.backends.encoders.base import Answer, Batch, Encoder, Input
+from offeval.backends.encoders.base import Answer, Batch, Encoder, Input, Tokens, padded
 
 _BATCH_TOKENS = 192  # small batches stay in the processor's cache
 
@@ -38,12 +38,9 @@ class OnnxEncoder(Encoder):
         self._session = session.result()
         self._input_names = [graph_input.name for graph_input in self._session.get_inputs()]
 
-    def feed(self, encodings: list[Encoding]) -> dict[str, NDArray[np.int64]]:
-        inputs = self._padded(encodings)
-        return {name: inputs[name] for name in self._input_names}
-
-    def _forward(self, items: list[Input], encodings: list[Encoding]) -> NDArray[np.float32]:
-        outputs: NDArray[np.float32] = self._session.run(None, self.feed(encodings))[0]
+    def _forward(self, items: list[Input], encodings: list[Encoding | Tokens]) -> NDArray[np.float32]:
+        inputs = padded(encodings, self.padding_id)
+        outputs: NDArray[np.float32] = self._session.run(None, {name: inputs[name] for name in self._input_names})[0]
         return outputs
 
     def _each(self, work: Callable[[Batch], Answer], batches: Iterable[Batch]) -> Iterable[Answer]:

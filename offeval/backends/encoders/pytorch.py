@@ -1,6 +1,7 @@
-"""The defining path: an encoder run by sentence-transformers, on any device."""
+"""The defining path: an encoder run by torch, on any device."""
 
 import re
+from abc import abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,10 +10,11 @@ import numpy as np
 import torch
 import transformers
 from numpy.typing import NDArray
-from sentence_transformers import CrossEncoder, SentenceTransformer
 from tokenizers import Encoding, Tokenizer
 
-from offeval.backends.encoders.base import Encoder, Input, Rows, Task
+from offeval.backends.encoders import TOKENIZER_FILE, VERIFIER_WINDOW
+from offeval.backends.encoders.base import Encoder, Input, Rows, Task, Tokens, padded
+from offeval.backends.encoders.deberta import SpanNetwork
 from offeval.backends.encoders.half import SAMPLE_SIZE, objection
 
 _CPU_BATCH_TOKENS = 2048
@@ -24,31 +26,16 @@ _OUT_OF_MEMORY = re.compile("out of memory|ALLOC_FAILED|can't allocate memory")
 
 
 class TorchEncoder(Encoder):
-    def __init__(self, folder: Path, task: Task, device: str, *, half: bool = False, **model_options: Any) -> None:
+    task: Task
+
+    def __init__(self, tokenizer: Tokenizer, device: str, *, half: bool, window: int, padding_id: int) -> None:
         """The weights stay in full precision even with `half`, so that they can check its answers."""
-        transformers.logging.set_verbosity_error()
-        transformers.logging.disable_progress_bar()
-        self.task = task
         self._device = device
         self._may_use_half = half
-        loader = SentenceTransformer if task == "embedder" else CrossEncoder
-        self.model = loader(
-            str(folder), device=device, local_files_only=True, model_kwargs={"dtype": torch.float32, **model_options}
-        ).eval()
-        self.label_order = _label_order(self.model.config.id2label) if task == "contradiction" else []
-        # A copy, because the library turns truncation on in its own at every call.
-        defining = getattr(self.model.tokenizer, "backend_tokenizer", self.model.tokenizer)
-        tokenizer = Tokenizer.from_str(defining.to_str())
-        prompt = self.model.prompts.get(self.model.default_prompt_name) or ""
-        prompt_tokens = len(tokenizer.encode(prompt, add_special_tokens=False)) if prompt else 0
+        batch_tokens = _CPU_BATCH_TOKENS if device == "cpu" else _GPU_BATCH_TOKENS
         super().__init__(
-            tokenizer,
-            window=int(min(self.model.max_seq_length or _MAX_WINDOW, _MAX_WINDOW)) - prompt_tokens,
-            padding_id=getattr(self.model.tokenizer, "pad_token_id", None) or 0,
-            batch_tokens=_CPU_BATCH_TOKENS if device == "cpu" else _GPU_BATCH_TOKENS,
-            read_ahead=_READ_AHEAD,
+            tokenizer, window=window, padding_id=padding_id, batch_tokens=batch_tokens, read_ahead=_READ_AHEAD
         )
-        self._input_names = self._plain_input_names()
 
     def run(self, items: Sequence[Input]) -> Rows:
         """In half precision until that once fails its check. Then the whole call is done again, as are all after it."""
@@ -66,16 +53,10 @@ class TorchEncoder(Encoder):
             self.notices.append(f"goes on in full precision, because half precision {fault}")
         return super().run(items)
 
-    def by_library(self, items: list[Input]) -> NDArray[np.float32]:
-        """As the library's own call gives it, which tokenises for itself."""
-        options = {"batch_size": len(items), "show_progress_bar": False, "convert_to_tensor": True}
-        if self.task == "embedder":
-            return self._rows(self.model.encode(items, **options))
-        return self._rows(self.model.predict(items, activation_fn=torch.nn.Identity(), **options))
-
-    def _forward(self, items: list[Input], encodings: list[Encoding]) -> NDArray[np.float32]:
+    def _forward(self, items: list[Input], encodings: list[Encoding | Tokens]) -> NDArray[np.float32]:
         try:
-            return self._from_tokens(encodings) if self._input_names else self.by_library(items)
+            with torch.inference_mode():
+                return self._outputs(items, encodings).float().cpu().numpy()
         except RuntimeError as error:
             if not _OUT_OF_MEMORY.search(str(error)):
                 raise
@@ -84,29 +65,74 @@ class TorchEncoder(Encoder):
             torch.cuda.empty_cache()
         raise MemoryError
 
-    def _from_tokens(self, encodings: list[Encoding]) -> NDArray[np.float32]:
-        arrays = self._padded(encodings)
-        inputs = {name: torch.from_numpy(arrays[name]).to(self._device) for name in self._input_names}
-        with torch.inference_mode():
-            return self._rows(self.model(inputs)["sentence_embedding" if self.task == "embedder" else "scores"])
+    @abstractmethod
+    def _outputs(self, items: list[Input], encodings: list[Encoding | Tokens]) -> torch.Tensor: ...
 
-    def _rows(self, outputs: torch.Tensor) -> NDArray[np.float32]:
-        rows = outputs.float().cpu().numpy()
-        return rows[:, self.label_order] if self.label_order else rows
+    def _tensors(self, encodings: list[Encoding | Tokens]) -> dict[str, torch.Tensor]:
+        return {name: torch.from_numpy(a).to(self._device) for name, a in padded(encodings, self.padding_id).items()}
+
+
+class TorchVerifier(TorchEncoder):
+    task = "verifier"
+
+    def __init__(self, folder: Path, device: str, *, half: bool = False) -> None:
+        self.model = SpanNetwork.trained(folder).to(device)
+        tokenizer, padding_id = Tokenizer.from_file(str(folder / TOKENIZER_FILE)), self.model.base.config.pad_token_id
+        super().__init__(tokenizer, device, half=half, window=VERIFIER_WINDOW, padding_id=padding_id)
+
+    def _outputs(self, items: list[Input], encodings: list[Encoding | Tokens]) -> torch.Tensor:
+        outputs: torch.Tensor = self.model(**self._tensors(encodings))
+        return outputs
+
+
+class TorchEmbedder(TorchEncoder):
+    """As sentence-transformers defines it."""
+
+    task = "embedder"
+
+    def __init__(self, folder: Path, device: str, *, half: bool = False, **model_options: Any) -> None:
+        from sentence_transformers import SentenceTransformer
+
+        transformers.logging.set_verbosity_error()
+        transformers.logging.disable_progress_bar()
+        self.model = SentenceTransformer(
+            str(folder), device=device, local_files_only=True, model_kwargs={"dtype": torch.float32, **model_options}
+        ).eval()
+        # A copy, because the library turns truncation on in its own at every call.
+        defining = getattr(self.model.tokenizer, "backend_tokenizer", self.model.tokenizer)
+        tokenizer = Tokenizer.from_str(defining.to_str())
+        prompt = self.model.prompts.get(self.model.default_prompt_name) or ""
+        prompt_tokens = len(tokenizer.encode(prompt, add_special_tokens=False)) if prompt else 0
+        window = int(min(self.model.max_seq_length or _MAX_WINDOW, _MAX_WINDOW)) - prompt_tokens
+        padding_id = getattr(self.model.tokenizer, "pad_token_id", None) or 0
+        super().__init__(tokenizer, device, half=half, window=window, padding_id=padding_id)
+        self._input_names = self._plain_input_names()
+
+    def by_library(self, items: list[Input]) -> torch.Tensor:
+        """As the library's own call gives it, which tokenises for itself."""
+        vectors: torch.Tensor = self.model.encode(
+            items, batch_size=len(items), show_progress_bar=False, convert_to_tensor=True
+        )
+        return vectors
+
+    def _outputs(self, items: list[Input], encodings: list[Encoding | Tokens]) -> torch.Tensor:
+        if not self._input_names:
+            return self.by_library(items)
+        tensors = self._tensors(encodings)
+        vectors: torch.Tensor = self.model({name: tensors[name] for name in self._input_names})["sentence_embedding"]
+        return vectors
 
     def _plain_input_names(self) -> list[str]:
         """The model's inputs, if our tokens are just what the library would give it; a prompt or template is not."""
         probes = self.probes(self.task)
         if not probes or self.model.default_prompt_name or getattr(self.model, "truncate_dim", None):
             return []
-        ours, theirs = self._padded(self._tokenize(probes)), dict(self.model.preprocess(probes))
+        ours, theirs = padded(self._tokenize(probes), self.padding_id), dict(self.model.preprocess(probes))
         if theirs.pop("modality", "text") != "text":
             return []
         same = all(name in ours and np.array_equal(ours[name], tensor) for name, tensor in theirs.items())
         return list(theirs) if same else []
 
 
-def _label_order(labels: dict[int, str]) -> list[int]:
-    """Models number their labels differently; ours are contradiction, entailment, neutral."""
-    positions = {name.lower(): index for index, name in labels.items()}
-    return [positions["contradiction"], positions["entailment"], positions["neutral"]]
+def load_encoder(folder: Path, task: Task, device: str, *, half: bool = False) -> TorchEncoder:
+    return (TorchEmbedder if task == "embedder" else TorchVerifier)(folder, device, half=half)

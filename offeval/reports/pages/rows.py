@@ -101,7 +101,7 @@ def _check_facts(check: Record) -> Iterator[str]:
     if check["model"]:
         yield check["model"]
     if details.get("settled_by") == "screen":
-        yield "settled by the screen, without votes"
+        yield "settled without votes"
     if details.get("parts", 1) > 1:
         yield f"read in {details['parts']} parts"
 
