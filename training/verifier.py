@@ -1,0 +1,53 @@
+"""Trains the verifier's adapter, and keeps what it found in each example before it had learnt from it."""
+
+import json
+from pathlib import Path
+
+import data
+import numpy as np
+import torch
+from recipe import ROUNDS
+
+from offeval.backends.encoders.deberta import SpanNetwork
+from offeval.backends.training import Trainer, batches_of
+from offeval.verifier.examples import example_of
+from offeval.verifier.findings import Calibration
+from offeval.verifier.training import Item, calibrated, items_of, loss_of, rows_of, save, untrained
+
+UNSEEN = "unseen.jsonl"
+
+
+def train(base: Path, public: Path, work: Path) -> SpanNetwork:
+    torch.manual_seed(0)
+    network = untrained(base)
+    trainer = Trainer(network, work / "verifier.pt", lambda line: print(line, flush=True))
+    with (work / UNSEEN).open("a", encoding="utf-8", buffering=1) as unseen:
+
+        def loss(batch: list[Item]) -> torch.Tensor:
+            answered = list(zip(batch, rows_of(network, batch), strict=True))
+            for item, rows in answered:
+                unseen.write(
+                    json.dumps({"id": item.example.id, "rows": rows.double().round(decimals=3).tolist()}) + "\n"
+                )
+            return torch.stack([loss_of(item, rows) for item, rows in answered]).sum()
+
+        for each in ROUNDS:
+            if not trainer.has_finished(each.stage):
+                trainer.train(each.stage, items_of(map(example_of, each.rows(public)), base), loss)
+    return network
+
+
+def calibrate_and_save(network: SpanNetwork, base: Path, target: Path) -> Calibration:
+    rows = data.own(dict.fromkeys(name for each in ROUNDS for name in each.own), set_aside=True)
+    items = [item for item in items_of(map(example_of, rows), base) if not item.example.comparison.is_settled]
+    odds, labels = [], []
+    with torch.inference_mode():
+        for batch in batches_of(items):
+            for item, own in zip(batch, rows_of(network, batch), strict=True):
+                odds.append(item.findings(own.numpy(), Calibration()).odds)
+                labels.append(item.example.label)
+    calibration = calibrated(odds, labels)
+    agreeing = np.mean((calibration.slope * np.array(odds) + calibration.shift >= 0) == labels)
+    print(f"{calibration} agrees with {agreeing:.3f} of the {len(labels)} labels that were set aside", flush=True)
+    save(network, calibration, target)
+    return calibration
