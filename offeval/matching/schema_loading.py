@@ -14,6 +14,8 @@ from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
 from offeval.matching.js_regex import MAX_COMPILED, JsPattern, compile_pattern
+from offeval.matching.schema_formats import FORMATS
+from offeval.matching.schema_slips import refuse_slips
 from offeval.matching.strict_json import deeper_than
 
 MAX_SCHEMA_DEPTH = 64
@@ -63,6 +65,11 @@ def schema_pattern(pattern: str) -> JsPattern:
     return compile_pattern(pattern, "")
 
 
+@FORMATS.checks("regex", raises=ValueError)
+def _is_pattern(instance: object) -> bool:
+    return not isinstance(instance, str) or bool(schema_pattern(instance))
+
+
 def walk(root: Any, dialect: Any) -> Iterator[tuple[Node, list[Node]]]:
     """Each subschema, with the targets of its references. The caller sees a target before it is walked."""
     specification = specification_with(dialect.META_SCHEMA["$schema"])
@@ -95,6 +102,7 @@ def _load(text: str) -> LoadedSchema:
     for node, targets in walk(root, dialect):
         if _take_dialect(node, dialect) is not dialect:
             raise ValueError("The schema mixes dialects; keep only the $schema at its top.")
+        refuse_slips(node, dialect)
         for target in targets:
             # A reference may point under an unknown keyword, where the check of the root did not look.
             if id(target) not in checked:

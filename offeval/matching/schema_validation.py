@@ -16,12 +16,11 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 
 from offeval.matching.outcome import CannotMatchError
+from offeval.matching.schema_formats import FORMATS
 from offeval.matching.schema_loading import LoadedSchema, schema_pattern, walk
 
 TIME_LIMIT_SECONDS = 10.0
 
-# Listed by name, so that a verdict does not depend on which optional packages happen to be installed.
-_FORMATS = jsonschema.FormatChecker(["date", "email", "idn-email", "ipv4", "ipv6", "uuid"])
 _deadline: ContextVar[float] = ContextVar("deadline")
 
 
@@ -30,7 +29,7 @@ def violations(document: Any, schema: LoadedSchema, limit: int) -> list[jsonsche
     _deadline.set(time.monotonic() + TIME_LIMIT_SECONDS)
     root = _with_matched_keys(schema, _keys(document)) if schema.has_pattern_properties else schema.root
     # The default registry would fetch remote references.
-    validator = _validator_class(schema.dialect)(root, registry=Registry(), format_checker=_FORMATS)
+    validator = _validator_class(schema.dialect)(root, registry=Registry(), format_checker=FORMATS)
     try:
         return list(islice(validator.iter_errors(document), limit))
     except RecursionError:
@@ -115,8 +114,3 @@ def _multiple_of(validator: Any, step: float, instance: Any, _schema: Any) -> It
     """Divides the decimals as written. The library divides floats, and so denies that 19.99 is a multiple of 0.01."""
     if validator.is_type(instance, "number") and Fraction(str(instance)) % Fraction(str(step)):
         yield jsonschema.ValidationError("is not a multiple")
-
-
-@_FORMATS.checks("regex", raises=ValueError)
-def _is_pattern(instance: object) -> bool:
-    return not isinstance(instance, str) or bool(schema_pattern(instance))
