@@ -115,13 +115,14 @@ def set_baseline(
     from offeval.reports.changes import tally_summary
     from offeval.reports.progress import notice
     from offeval.reports.terminal import one_line
-    from offeval.store.baselines import path_of, write_baseline
+    from offeval.store.baselines import path_of, refuse_partial_run, write_baseline
     from offeval.store.history import open_run
     from offeval.store.scorecards import scorecard_of
 
     path, card = path_of(name), scorecard_of(open_run(source))
     if card.lacks_models:
         raise InputError(f"{source}: does not say which models scored it. Name the run itself, or its .jsonl output.")
+    refuse_partial_run(path, card)
     verb = "Replaced" if path.exists() else "Wrote"
     write_baseline(path, card)
     show([one_line(f"{verb} {path} from {card.title}: {tally_summary(card)}.")])

@@ -6,6 +6,7 @@ from importlib import import_module
 from pathlib import Path
 
 from offeval.errors import InputError
+from offeval.store.baseline_marks import names_a_baseline
 from offeval.store.history import StoredRun, is_part_of_a_run
 
 # A writer is imported only when it is used: some need libraries that are slow to load.
@@ -30,6 +31,8 @@ def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], suffixes: Seq
             raise InputError(f"{output}: is an input of this run, and would be replaced. Choose another name.")
         if is_part_of_a_run(output):
             raise InputError(f"{output}: is part of a saved run, and would be replaced. Choose another name.")
+        if names_a_baseline(output):
+            raise InputError(f"{output}: names a baseline, which only `offeval baseline set` writes. Choose another.")
         folder = next(parent for parent in output.absolute().parents if parent.exists())
         if not (folder.is_dir() and os.access(folder, os.W_OK)):
             raise InputError(f"{output}: cannot be written, as {folder} is not a writable folder. Choose another.")

@@ -10,14 +10,12 @@ from pydantic import BaseModel, Field, ValidationError
 
 from offeval.errors import InputError
 from offeval.results import Status
+from offeval.store.baseline_marks import FOLDER, FORMAT_KEY, is_baseline
 from offeval.store.files import is_file, replacing
 from offeval.store.scorecards import Scorecard, Scorer, Verdict
 
 FORMAT = 1
-# Not under .offeval/, which holds users' texts and which projects ignore whole.
-FOLDER = Path("offeval-baselines")
 DEFAULT = "default"
-_FORMAT_KEY = "offeval_baseline"
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 
 
@@ -52,11 +50,7 @@ def locate(name: str) -> Path | None:
     """The file of the baseline that has this name, or that is at this path."""
     if _NAME.fullmatch(name) and is_file(path_of(name)):
         return path_of(name)
-    if is_file(Path(name)):
-        with Path(name).open("rb") as file:
-            if f'"{_FORMAT_KEY}"'.encode() in file.readline(40):
-                return Path(name)
-    return None
+    return Path(name) if is_baseline(Path(name)) else None
 
 
 def find_baseline(name: str | None) -> Path:
@@ -71,9 +65,32 @@ def find_baseline(name: str | None) -> Path:
     )
 
 
+def refuse_partial_run(path: Path, card: Scorecard) -> None:
+    """The gate would no longer miss the cases that a run of only some had left out of the baseline."""
+    about = card.run.about if card.run else {}
+    is_tagged = bool(about and about["settings"].get("tags"))
+    if is_tagged and path == path_of(DEFAULT):
+        raise InputError(
+            f"{card.title}: ran only the cases that --tags chose. Set the baseline from a run of all of them, or keep "
+            "these apart with --name."
+        )
+    try:
+        before = read_baseline(path).verdicts if is_file(path) else ()
+    except InputError:  # setting it again is how a damaged one is mended
+        return
+    lost = {(each.suite, each.id) for each in before} - {(each.suite, each.id) for each in card.verdicts}
+    lacks_suite = bool({each.suite for each in before} - {each.suite for each in card.verdicts})
+    # A result file does not say whether --tags was given.
+    if lost and (is_tagged or (len(card.verdicts) < len(before) and (lacks_suite or not about))):
+        raise InputError(
+            f"{path}: would lose {len(lost):,} of its cases, which {card.title} did not run. Set it from a run of all "
+            f"of them. If they are gone for good, first run `offeval baseline remove {path.stem}`."
+        )
+
+
 def write_baseline(path: Path, card: Scorecard) -> None:
     header = {
-        _FORMAT_KEY: FORMAT,
+        FORMAT_KEY: FORMAT,
         "run": Path(card.name).name,
         "cases": len(card.verdicts),
         "models": [scorer._asdict() for scorer in card.scorers],
@@ -87,7 +104,7 @@ def write_baseline(path: Path, card: Scorecard) -> None:
 def read_baseline(path: Path) -> Scorecard:
     lines = _lines(path)
     number, first = next(lines, (1, None))
-    if isinstance(first, dict) and isinstance(version := first.get(_FORMAT_KEY), int) and version > FORMAT:
+    if isinstance(first, dict) and isinstance(version := first.get(FORMAT_KEY), int) and version > FORMAT:
         raise InputError(f"{path}: was written by a newer offeval, in format {version}. Upgrade offeval.")
     verdicts: list[Verdict] = []
     try:
