@@ -16,11 +16,15 @@ from offeval.inputs.frames import is_data_frame, items_of
 from offeval.inputs.loading import Reader, from_paths, from_rows, load
 from offeval.inputs.options import Options
 from offeval.inputs.problems import Problems
+from offeval.inputs.references import Reference
 from offeval.inputs.rows import Row
 from offeval.results import CaseResult, CheckResult
 from offeval.settings import Device, Settings
 
 _logger = logging.getLogger("offeval")
+
+Facts = Mapping[str, Sequence[str | Mapping[str, Any]]]
+"""`{"facts": ["One fact.", {"text": "Another.", "optional": True}]}`"""
 
 
 def evaluate(
@@ -67,7 +71,7 @@ def similarity(
 
 
 def adherence(
-    reference: str | Sequence[str],
+    reference: str | Sequence[str] | Facts,
     response: str,
     *,
     question: str | None = None,
@@ -96,7 +100,7 @@ def assert_similar(reference: str | Sequence[str], response: str, **options: Unp
 
 
 def assert_adheres(
-    reference: str | Sequence[str],
+    reference: str | Sequence[str] | Facts,
     response: str,
     *,
     question: str | None = None,
@@ -123,7 +127,7 @@ def _asserted(read: Reader, options: Options) -> CheckResult:
 
 
 def one_pair(
-    reference: str | Sequence[str],
+    reference: str | Sequence[str] | Facts,
     response: str,
     question: str | None,
     measures: Mapping[type[Similarity] | type[Adherence], Mapping[str, Any]],
@@ -131,10 +135,17 @@ def one_pair(
     """A suite of one case. `measures` gives each expectation's own fields."""
     if problem := Row.of(1, {"texts": [reference, response, question, *map(dict, measures.values())]}).problem:
         raise InputError(f"The pair {problem}")
+    texts, facts = _reference(reference)
 
     def read(settings: Settings, _: Problems) -> list[Suite]:
-        references = as_texts(reference, listed=False)
-        expectations = tuple(settings.expectation(kind, references=references, **own) for kind, own in measures.items())
+        if settings.asks_anew or settings.expectations:
+            raise InputError(
+                "A pair has its response and its measure. For a model under test or metrics, use evaluate."
+            )
+        expectations = tuple(
+            settings.expectation(kind, references=texts, **own, **({"facts": facts} if kind is Adherence else {}))
+            for kind, own in measures.items()
+        )
         case = Case(
             "1",
             "pair",
@@ -147,6 +158,17 @@ def one_pair(
         return [Suite("pair", 1, (case,).__iter__, (case,))]
 
     return read
+
+
+def _reference(given: str | Sequence[str] | Facts) -> Reference:
+    if not isinstance(given, Mapping):
+        return Reference(as_texts(given, listed=False))
+    if given.keys() != {"facts"}:
+        raise InputError('The reference: as a dict, it has one key, as in {"facts": ["One fact.", "Another."]}.')
+    try:
+        return Reference.of_facts(given["facts"])
+    except ValueError as error:
+        raise InputError(f"The reference: {error}") from error
 
 
 def _evaluate(read: Reader, options: Options, *, save: bool = False, frame: Any = None) -> Evaluation:

@@ -1,6 +1,7 @@
 """A case: a prompt, a response, and what is expected of that response."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+import re
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,6 +21,17 @@ def conversation_of(prompt: Iterable[Message]) -> str:
     """The prompt as one text, without the system prompt."""
     turns = [message for message in prompt if message.role != "system"]
     return turns[0].content if len(turns) == 1 else "\n\n".join(f"{turn.role}: {turn.content}" for turn in turns)
+
+
+def question_of(prompt: Sequence[Message]) -> str | None:
+    """The last thing that the user said."""
+    return next((m.content for m in reversed(prompt) if m.role == "user" and m.content.strip()), None)
+
+
+def split_tags(texts: Iterable[str]) -> tuple[str, ...]:
+    """People type several tags in one cell, as in `smoke, billing`."""
+    tags = (tag.strip() for text in texts for tag in re.split(r"[,;|\n]", text))
+    return tuple(dict.fromkeys(filter(None, tags)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -95,8 +107,7 @@ class Case:
 
     @property
     def question(self) -> str | None:
-        """The last thing that the user said."""
-        return next((m.content for m in reversed(self.prompt) if m.role == "user" and m.content.strip()), None)
+        return question_of(self.prompt)
 
 
 @dataclass(frozen=True, slots=True)

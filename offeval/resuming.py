@@ -36,6 +36,7 @@ def describe(suites: Sequence[Suite], settings: Settings) -> dict[str, Any]:
     """As `run.json` has it."""
     # A command line or a redaction pattern may spell out a secret.
     shown = asdict(settings) | {"command": bool(settings.command), "redaction": None, "code_folder": None}
+    shown["expectations"] = [given.get("type") for given in settings.expectations]  # so may a banned value
     return {
         "label": settings.label,
         "redacted": any(case.redaction for suite in suites for case in suite.examples),

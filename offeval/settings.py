@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
-from offeval.cases import DEFAULT_PATTERNS, Redaction
+from offeval.cases import DEFAULT_PATTERNS, Redaction, split_tags
 from offeval.expectations import VOTES, Leaf, Mode, Similarity, Voted
 
 OPENAI_URL = "https://api.openai.com/v1"
@@ -48,6 +48,8 @@ class Choice:
 @dataclass(frozen=True, slots=True)
 class Settings:
     metrics: tuple[str, ...] = ("adherence",)
+    expectations: tuple[Mapping[str, Any], ...] = ()
+    """The metrics that Python gave in the shape of a scenario's `expected`."""
     thresholds: Mapping[str, float] = field(default_factory=dict)
     """By type of expectation. Like `mode`, `votes`, `timeout` and `retries`, they apply where a case sets none."""
     mode: Mode = "auto"
@@ -65,6 +67,7 @@ class Settings:
     tags: tuple[str, ...] = ()
     columns: Mapping[str, str] = field(default_factory=dict)
     """The dataset column that was named for a role."""
+    encoding: str | None = None
     responses: str | None = None
     fail_under: float | None = None
     redaction: Redaction = field(default_factory=Redaction)
@@ -90,6 +93,11 @@ class Settings:
     openai: HostedModels | None = None
     offline: bool = False
 
+    @property
+    def asks_anew(self) -> bool:
+        """A model under test that a flag names is asked even where a response is recorded."""
+        return bool(self.provider.flag or self.model.flag)
+
     def expectation(self, kind: type[Leaf], **given: Any) -> Leaf:
         """An expectation of this kind, with the run's defaults for whatever is not given."""
         if kind.type in self.thresholds:
@@ -110,4 +118,6 @@ class Settings:
         return replace(self.redaction, patterns=tuple(patterns), replacement=own.replacement)
 
     def selects(self, tags: Iterable[str]) -> bool:
-        return not self.tags or not set(self.tags).isdisjoint(tags)
+        if not self.tags:
+            return True
+        return not {tag.casefold() for tag in self.tags}.isdisjoint(tag.casefold() for tag in split_tags(tags))

@@ -70,10 +70,6 @@ def test_a_list_of_references_in_a_cell(cell):
     assert essentials(read(f"references,response\n{cell},x\n")) == [("1", ("a", "b c"), "x")]
 
 
-def test_a_single_reference_that_looks_like_a_list_stays_text():
-    assert essentials(read('reference,response\n"[1, 2]",1\n')) == [("1", ("[1, 2]",), "1")]
-
-
 @pytest.mark.parametrize(
     "line",
     [
@@ -120,7 +116,6 @@ def test_an_unquoted_comma_is_an_error_and_not_a_shorter_response():
         ("reference,response,response\na,b,c\n", "two columns called"),
         ("ground_truth,output\na,a\nb,b\n", "only repeats"),
         ('reference,response\na,"open\nand "so" on"\nb,c\n', "data.csv:2: has a quote"),
-        ("reference,response\ncafé,x\n".encode("cp1252"), "UTF-8"),
     ],
 )
 def test_a_file_that_is_ambiguous_or_broken_is_refused(content, message):

@@ -26,7 +26,7 @@ def written(shared_offeval):
 
 
 def test_csv_has_every_column_in_input_order_and_no_formula(shared_offeval, written):
-    with (shared_offeval.folder / "out.csv").open(newline="", encoding="utf-8") as file:
+    with (shared_offeval.folder / "out.csv").open(newline="", encoding="utf-8-sig") as file:
         rows = list(csv.DictReader(file))
     assert [(row["id"], row["status"]) for row in rows] == [("'=1+1", "pass"), ("b", "fail"), ("c", "error")]
     assert [row["input_score"] for row in rows] == ["3", "-5", ""]

@@ -113,17 +113,17 @@ def test_substitution(read, monkeypatch):
     monkeypatch.setenv("SHOP", "{{city}} Books")
     (only,) = read(
         """
-        variables: {city: Leeds, price: 1.0, open: true, nested: "{{city}}"}
+        variables: {city: Leeds, price: 1.0, open: true, nested: "{{!city}}"}
         setup: {systemPrompt: "You work in {{city}}."}
         cases:
           - id: a
             variables: {city: York}
-            prompt: [{role: user, content: "${SHOP} {{price}} {{open}} {{nested}} {{other}} ${UNSET} ${UNSET:-x:-y}"}]
+            prompt: [{role: user, content: "${SHOP} {{price}} {{open}} {{nested}} {{!other}} ${unset} ${UNSET:-x:-y}"}]
             response: "${SHOP} {{city}}"
             expected: {type: contains, values: ["{{city}}"]}
         """
     )
-    assert [m.content for m in only.prompt] == ["You work in York.", "York Books 1 true {{city}} {{other}} ${UNSET} x"]
+    assert [m.content for m in only.prompt] == ["You work in York.", "York Books 1 true {{city}} {{other}} ${unset} x"]
     assert only.response == "${SHOP} {{city}}"
     assert only.expectations[0].values == ("York",)
 

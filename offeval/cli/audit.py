@@ -41,6 +41,7 @@ def audit(
     config: flags.Config = None,
     redact: Annotated[bool, Option("--redact", help="Hide secrets in everything that is written.")] = False,
     offline: flags.Offline = False,
+    encoding: flags.Encoding = None,
     id_column: flags.Column = None,
     question_column: flags.Column = None,
     reference_column: flags.Column = None,
@@ -69,6 +70,7 @@ def audit(
         "config": config,
         "redact": redact,
         "offline": offline or None,
+        "encoding": encoding,
         "columns": flags.named_columns(id_column, question_column, reference_column, response_column, context_column),
     }
     once = functools.cache(notice)

@@ -50,6 +50,7 @@ def calibrate(
     config: flags.Config = None,
     redact: Annotated[bool, Option("--redact", help="Hide secrets in the cases that are shown.")] = False,
     offline: flags.Offline = False,
+    encoding: flags.Encoding = None,
     id_column: flags.Column = None,
     question_column: flags.Column = None,
     reference_column: flags.Column = None,
@@ -86,6 +87,7 @@ def calibrate(
         "config": config,
         "redact": redact,
         "offline": offline or None,
+        "encoding": encoding,
         "columns": flags.named_columns(id_column, question_column, reference_column, response_column, context_column),
     }
     once = functools.cache(notice)

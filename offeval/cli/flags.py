@@ -23,6 +23,9 @@ Device = Annotated[Literal["auto", "cpu", "cuda", "mps"] | None, Option(help="Wh
 NoCache = Annotated[bool, Option("--no-cache", help="Neither read nor write the cache.")]
 TrustJudge = Annotated[bool, Option("--trust-judge", help="Use a judge that failed its exam.")]
 Config = Annotated[Path | None, Option(metavar="FILE", help="The settings file. Default: ./offeval.yaml.")]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="Of the datasets. Default: UTF-8, UTF-16 or Windows-1252, as found.")
+]
 Offline = Annotated[bool, Option("--offline", help="Contact no other machine, whatever the settings say.")]
 Verbose = Annotated[bool, Option("--verbose", "-v", help="Show every case, whole, with every vote.")]
 Metrics = Annotated[

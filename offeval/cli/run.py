@@ -87,13 +87,14 @@ def run(
     timeout: Annotated[int | None, Option(metavar="MS", help="For each attempt, where a case sets none.")] = None,
     retries: Annotated[int | None, Option(metavar="N", help="Further attempts, where a case sets none.")] = None,
     max_tokens: Annotated[int | None, Option(metavar="N", help="The limit on a generated response.")] = None,
+    encoding: flags.Encoding = None,
     id_column: flags.Column = None,
     question_column: flags.Column = None,
     reference_column: flags.Column = None,
     response_column: flags.Column = None,
     context_column: flags.Column = None,
 ) -> None:
-    """Score scenario files (.yaml) or datasets (.csv, .tsv, .jsonl, .json, .parquet, .xlsx)."""
+    """Score scenario files (.yaml) or datasets (.csv, .tsv, .txt, .jsonl, .json, .parquet, .xlsx; also .gz)."""
     if max_regression is not None and baseline is None:
         raise InputError("--max-regression needs a baseline to measure from. Add --baseline.")
     if max_regression is not None and not 0 <= max_regression <= 1:
@@ -128,6 +129,7 @@ def run(
         "timeout": timeout,
         "retries": retries,
         "max_tokens": max_tokens,
+        "encoding": encoding,
         "columns": flags.named_columns(id_column, question_column, reference_column, response_column, context_column),
     }
     raise typer.Exit(_run(paths, options, output or [], baseline, max_regression or 0.0, verbose=verbose))

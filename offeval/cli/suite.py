@@ -15,6 +15,7 @@ from offeval.errors import InputError
 def validate(
     paths: Annotated[list[str], Argument(metavar="PATH...", help="Scenario files, folders, globs, datasets or -.")],
     metrics: flags.Metrics = None,
+    encoding: flags.Encoding = None,
     id_column: flags.Column = None,
     question_column: flags.Column = None,
     reference_column: flags.Column = None,
@@ -34,7 +35,9 @@ def validate(
     settings = Settings()
     with problems.catching():
         columns = flags.named_columns(id_column, question_column, reference_column, response_column, context_column)
-        settings = build_settings({"config": config, "metrics": metrics or None, "columns": columns})
+        settings = build_settings(
+            {"config": config, "metrics": metrics or None, "columns": columns, "encoding": encoding}
+        )
     suites = read_suites(paths, settings, problems)
     for suite in suites:
         inspect_suite(suite, settings, problems)

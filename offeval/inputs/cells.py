@@ -1,19 +1,15 @@
 """Turns the value of a cell into text, a list of texts, or a conversation."""
 
-import ast
 import json
 import math
-import re
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from offeval.cases import Message
-from offeval.inputs.rows import FormulaError, Row, WrittenNumber
+from offeval.cases import Message, split_tags
+from offeval.inputs.rows import FormulaError, WrittenNumber
+from offeval.inputs.spelt_lists import spelt_list
 
-_MAX_LITERAL_CHARACTERS = 1_000_000
 _RAGAS_ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
-_QUOTED_ITEM = re.compile(r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\"""")
 
 
 def as_text(value: Any) -> str | None:
@@ -31,28 +27,18 @@ def as_text(value: Any) -> str | None:
 
 def as_texts(value: Any, *, listed: bool) -> tuple[str, ...]:
     """With `listed`, text that spells a list, as a CSV file must, is read as one."""
-    if listed and isinstance(value, str):
-        value = _spelt_list(value.strip())
+    if listed and isinstance(value, str) and (spelt := spelt_list(value)) is not None:
+        value = spelt
     items = value if isinstance(value, list | tuple | set) else [value]
     return tuple(text for text in map(as_text, items) if text is not None)
 
 
-def _spelt_list(text: str) -> list[Any] | str:
-    if not (text.startswith("[") and text.endswith("]")) or len(text) > _MAX_LITERAL_CHARACTERS:
-        return text
-    try:
-        items: list[Any] = json.loads(text, parse_float=WrittenNumber)
-    except (ValueError, RecursionError):
-        # pandas writes a list as Python does, and an array without the commas.
-        if _QUOTED_ITEM.sub("", text).strip("[], \r\n"):
-            return text
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                items = [ast.literal_eval(item) for item in _QUOTED_ITEM.findall(text)]
-        except (ValueError, SyntaxError):
-            return text
-    # An escape can spell half of a surrogate pair.
-    return text if "\\u" in text.lower() and Row.of(0, {"items": items}).problem else items
+def as_tags(value: Any) -> tuple[str, ...]:
+    if isinstance(value, Mapping):
+        return as_texts(value, listed=False)
+    if isinstance(value, str) and value.strip().startswith("[") and spelt_list(value) is None:
+        value = value.strip().removeprefix("[").removesuffix("]")  # a list that was typed without quotes
+    return split_tags(as_texts(value, listed=True))
 
 
 def as_prompt(value: Any) -> tuple[Message, ...]:

@@ -17,9 +17,12 @@ NAMES = {
 EITHER = ("output", "answer")
 """Some tools mean the reference by these, and others the response."""
 
-_OLD_RAGAS_REFERENCES = "ground_truths"
-"""It yields to the other names, as Ragas wrote `ground_truth` beside it for a time."""
+_YIELDING_REFERENCES = ("ground_truths", "ideal", "answers")
+"""Old Ragas', OpenAI Evals' and SQuAD's names. Each yields to those before it: a file may well have two."""
+FACTS = "facts"
+"""The reference as a list of facts. It yields to every other name, as some datasets keep background under it."""
 
+_ASSERTIONS = re.compile(r"__expected\d*")
 _IGNORED = re.compile(r"[\s_\-\ufeff]+")
 
 
@@ -27,24 +30,37 @@ def normal(name: str) -> str:
     return _IGNORED.sub("", name).lower()
 
 
-_ROLES = {normal(name): role for role, names in NAMES.items() for name in names} | dict.fromkeys(EITHER, "either")
+_ROLES = (
+    {normal(name): role for role, names in NAMES.items() for name in names}
+    | dict.fromkeys(map(normal, (*_YIELDING_REFERENCES, FACTS)), "reference")
+    | dict.fromkeys(EITHER, "either")
+)
 
 
 def holds_lists(column: str) -> bool:
-    """Whether a cell of this column of references may spell a list of them."""
-    return normal(column) in ("references", normal(_OLD_RAGAS_REFERENCES))
+    """Whether the name says that a cell of this column of references holds several."""
+    return normal(column) in ("references", "groundtruths", "answers")
+
+
+def holds_assertions(column: str) -> bool:
+    """promptfoo's columns."""
+    return bool(_ASSERTIONS.fullmatch(column))
+
+
+def _role(column: str) -> str | None:
+    return "reference" if holds_assertions(column) else _ROLES.get(normal(column))
 
 
 def holds_answers(column: str, named: Mapping[str, str]) -> bool:
     """Whether the column could be the reference or the response."""
     chosen = (normal(name) for role, name in named.items() if role in ("reference", "response"))
-    return _ROLES.get(normal(column)) in ("reference", "response", "either") or normal(column) in chosen
+    return _role(column) in ("reference", "response", "either") or normal(column) in chosen
 
 
 def count_known(names: Sequence[str], named: Mapping[str, str]) -> int:
     """How many of these are column names that offeval knows, or that the user named."""
     chosen = {normal(name) for name in named.values()}
-    return sum(normal(name) in _ROLES or normal(name) in chosen for name in names)
+    return sum(_role(name) is not None or normal(name) in chosen for name in names)
 
 
 def map_columns(source: str, columns: Sequence[str], named: Mapping[str, str]) -> dict[str, str]:
@@ -53,6 +69,8 @@ def map_columns(source: str, columns: Sequence[str], named: Mapping[str, str]) -
     if "reference" in mapping and mapping["reference"] == mapping.get("response"):
         raise InputError(f"{source}: --reference-column and --response-column name the same column. Change one.")
     free = [column for column in columns if column not in mapping.values()]
+    has_assertions = any(map(holds_assertions, free))
+    free = [column for column in free if not holds_assertions(column)]
 
     def claiming(names: Sequence[str]) -> list[str]:
         return [column for name in names for column in free if normal(column) == normal(name)]
@@ -62,12 +80,18 @@ def map_columns(source: str, columns: Sequence[str], named: Mapping[str, str]) -
             if role in ("reference", "response"):
                 _refuse_rivals(source, role, claims)
             mapping[role] = claims[0]
-    if "reference" not in mapping and (claims := claiming([_OLD_RAGAS_REFERENCES])):
+    # Beside `answer`, `answers` may be the options of a multiple-choice question.
+    yielding = [name for name in _YIELDING_REFERENCES if name != "answers" or not claiming(["answer"])]
+    if "reference" not in mapping and (claims := claiming(yielding)):
         mapping["reference"] = claims[0]
-    open_roles = [role for role in ("reference", "response") if role not in mapping]
+    open_roles = [
+        role for role in (("response",) if has_assertions else ("reference", "response")) if role not in mapping
+    ]
     if open_roles and (claims := claiming(EITHER)):
         _refuse_rivals(source, open_roles[0], claims)
         mapping[open_roles[0]] = claims[0]
+    if "reference" not in mapping and (claims := claiming([FACTS])):
+        mapping["reference"] = claims[0]
     return {role: mapping[role] for role in NAMES if role in mapping}
 
 

@@ -1,20 +1,23 @@
 """Reads a dataset into cases: one for each row, with one expectation for each metric."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from offeval.cases import Case, Suite, Target
 from offeval.errors import InputError
-from offeval.expectations import METRICS, Adherence, ContextAdherence, Expectation, Similarity
-from offeval.inputs.cells import as_id, as_prompt, as_text, as_texts
-from offeval.inputs.columns import EITHER, NAMES, holds_lists, normal
+from offeval.expectations import Adherence, Exact, Expectation, Similarity
+from offeval.inputs.cells import as_id, as_prompt, as_tags, as_text, as_texts
+from offeval.inputs.columns import EITHER, FACTS, NAMES, holds_assertions, normal
+from offeval.inputs.metrics import for_row, read_metrics, takes_reference, with_distinct_types
 from offeval.inputs.problems import Problems
+from offeval.inputs.promptfoo import read_assertions
+from offeval.inputs.references import Reference, read_reference
 from offeval.inputs.rows import Row, Rows
 from offeval.inputs.survey import choose_columns, survey
 from offeval.settings import Settings
 
-_KINDS = {kind.type: kind for kind in METRICS}
 _ANY_TARGET = Target()
 
 
@@ -22,17 +25,28 @@ def read_dataset(source: str, name: str, rows: Rows, settings: Settings, problem
     """The rows are read once now, to count them and to learn their columns, and again when they are scored."""
     size, columns = survey(source, rows, settings, problems)
     mapping = choose_columns(source, columns, settings, problems)
-    kinds = [_KINDS[metric] for metric in settings.metrics]
-    if "reference" not in mapping and {Adherence, Similarity} & set(kinds):
-        raise InputError(
-            f"{source}: none of its columns ({', '.join(list(columns)[:20])}) is the reference. Call one "
-            f"`{'`, `'.join(NAMES['reference'][:4])}`, or name it with --reference-column."
-        )
-    if "response" not in settings.columns:
+    unused = [column for column in columns if column not in mapping.values()]
+    assertions = list(filter(holds_assertions, unused))
+    metrics = read_metrics(settings)
+    if "reference" not in mapping and any(map(takes_reference, metrics)):
+        if not assertions or settings.expectations:
+            raise InputError(
+                f"{source}: none of its columns ({', '.join(list(columns)[:20])}) is the reference. Call one "
+                f"`{'`, `'.join(NAMES['reference'][:4])}`, or name it with --reference-column."
+            )
+        metrics = [metric for metric in metrics if not takes_reference(metric)]
+        problems.add("notice", source, "has no reference, so its assertions take the place of the measures of one.")
+    if "response" not in settings.columns and not settings.asks_anew:
         _refuse_repeated_reference(source, rows, mapping)
-    problems.add("notice", source, "columns " + ", ".join(f"{role}={column}" for role, column in mapping.items()))
+    roles = [f"{role}={column}" for role, column in mapping.items()] + [f"assertions={each}" for each in assertions]
+    problems.add("notice", source, "columns " + ", ".join(roles))
+    if "reference" in mapping and (facts := next((each for each in unused if normal(each) == FACTS), None)):
+        advice = f"To use it, give --reference-column {facts}."
+        problems.add(
+            "notice", source, f"`{facts}` is not scored, as `{mapping['reference']}` is the reference. {advice}"
+        )
 
-    reader = _RowReader(source, name, mapping, settings)
+    reader = _RowReader(source, name, mapping, metrics, settings, has_assertions=bool(assertions))
 
     def read() -> Iterator[Case]:
         cases = (reader.case(number, row) for number, row in enumerate(rows(), 1))
@@ -40,8 +54,14 @@ def read_dataset(source: str, name: str, rows: Rows, settings: Settings, problem
 
     if settings.tags:
         size = sum(1 for _ in read())
-    example = replace(reader.case(0, Row(0, columns)), place=source, problem=None)
-    return Suite(source, size, read, (example,))
+    examples = _one_of_each_kind(read()) if assertions else [reader.case(0, Row(0, columns))]
+    return Suite(source, size, read, tuple(replace(case, place=source, problem=None) for case in examples))
+
+
+def _one_of_each_kind(cases: Iterable[Case]) -> Iterable[Case]:
+    """Assertions differ from row to row, and so do the models that they need."""
+    kinds = {frozenset((leaf.type, getattr(leaf, "threshold", None)) for leaf in case.leaves): case for case in cases}
+    return kinds.values()
 
 
 def _refuse_repeated_reference(source: str, rows: Rows, mapping: dict[str, str]) -> None:
@@ -49,13 +69,13 @@ def _refuse_repeated_reference(source: str, rows: Rows, mapping: dict[str, str])
     response, reference = mapping.get("response"), mapping.get("reference")
     if not (response and reference and normal(response) in EITHER):
         return
-    listed = holds_lists(reference)
     repeats = False
     for row in rows():
         if text := (as_text(row.cells.get(response)) or "").strip():
-            repeats = text in (own.strip() for own in as_texts(row.cells.get(reference), listed=listed))
-            if not repeats:
-                return
+            with suppress(ValueError):  # the row is an error when it is scored
+                repeats = text in map(str.strip, read_reference(row.cells.get(reference), reference, text).texts)
+                if not repeats:
+                    return
     if repeats:
         raise InputError(
             f"{source}: `{response}` only repeats `{reference}`, so it looks like the reference and not the response. "
@@ -64,36 +84,70 @@ def _refuse_repeated_reference(source: str, rows: Rows, mapping: dict[str, str])
 
 
 class _RowReader:
-    def __init__(self, source: str, name: str, mapping: dict[str, str], settings: Settings) -> None:
+    def __init__(
+        self,
+        source: str,
+        name: str,
+        mapping: dict[str, str],
+        metrics: list[Expectation],
+        settings: Settings,
+        *,
+        has_assertions: bool,
+    ) -> None:
         self._source = source
         self._name = name
         self._mapping = mapping
+        self._metrics = metrics
         self._settings = settings
-        self._kinds = [_KINDS[metric] for metric in settings.metrics]
-        self._listed = holds_lists(mapping.get("reference", ""))
+        self._has_assertions = has_assertions
+        self._takes_reference = any(map(takes_reference, metrics))
+        # Adherence and similarity report an empty reference themselves. To `exact`, it would be a text like any other.
+        self._needs_text = any(takes_reference(m) and not isinstance(m, Adherence | Similarity) for m in metrics)
         self._consumed = {column for role, column in mapping.items() if role not in ("reference", "context")}
 
     def case(self, number: int, row: Row) -> Case:
         cells = {role: row.cells.get(column) for role, column in self._mapping.items()}
-        place = f"{self._source}:{row.line}"
+        place, problem, response = f"{self._source}:{row.line}", row.problem, as_text(cells.get("response"))
+        try:
+            reference = self._reference(cells, response)
+        except ValueError as error:
+            reference, problem = Reference(), problem or str(error)
+        context = (as_texts(cells["context"], listed=True) or ("",)) if "context" in cells else ()
+        expectations = [for_row(metric, reference, context) for metric in self._metrics]
+        if self._has_assertions and not row.problem:
+            expectations += self._assertions(place, row.cells)
+        if not expectations:  # a case with no check would pass
+            expectations, problem = [Exact(value="")], problem or "has no assertion. Add one, or remove the row."
         return Case(
             id=as_id(cells.get("id"), number),
             suite=self._name,
             place=place,
-            expectations=tuple(self._expectation(kind, cells) for kind in self._kinds),
+            expectations=with_distinct_types(expectations),
             prompt=as_prompt(cells.get("question")),
-            response=as_text(cells.get("response")),
-            tags=tuple(filter(None, as_texts(cells["tags"], listed=True))) if "tags" in cells else (),
+            response=response,
+            tags=as_tags(cells["tags"]) if "tags" in cells else (),
             columns={name: value for name, value in row.cells.items() if name not in self._consumed},
             # A gap in a column of recorded responses is an error, not a request to generate one.
             target=None if "response" in cells else _ANY_TARGET,
             redaction=self._settings.redaction_for(),
-            problem=row.problem and f"{place}: {row.problem}",
+            problem=problem and f"{place}: {problem}",
         )
 
-    def _expectation(self, kind: Any, cells: dict[str, Any]) -> Expectation:
-        if kind in (Adherence, Similarity):
-            return self._settings.expectation(kind, references=as_texts(cells["reference"], listed=self._listed))
-        if kind is ContextAdherence and "context" in cells:
-            return self._settings.expectation(kind, context=as_texts(cells["context"], listed=True) or ("",))
-        return self._settings.expectation(kind)
+    def _reference(self, cells: Mapping[str, Any], response: str | None) -> Reference:
+        if not self._takes_reference:
+            return Reference()
+        reference = read_reference(cells["reference"], self._mapping["reference"], response)
+        if not self._needs_text:
+            return reference
+        if texts := tuple(filter(str.strip, reference.texts)):
+            return reference._replace(texts=texts)
+        raise ValueError("the reference is empty, so there is nothing to compare with. Add one.")
+
+    def _assertions(self, place: str, cells: Mapping[str, Any]) -> list[Expectation]:
+        # `{{answer}}` would hold the response against itself, if that column were also scored.
+        is_replaced = self._settings.asks_anew or self._settings.responses
+        scored = None if is_replaced else self._mapping.get("response")
+        try:
+            return read_assertions({name: cell for name, cell in cells.items() if name != scored}, self._settings)
+        except ValueError as error:
+            raise InputError(f"{place}: {error}") from error

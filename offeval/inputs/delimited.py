@@ -1,6 +1,7 @@
 """Reads the rows of a CSV or TSV file, without changing any text."""
 
 import csv
+import re
 from collections import deque
 from collections.abc import Iterator, Mapping
 from itertools import islice
@@ -8,12 +9,13 @@ from typing import Any
 
 from offeval.errors import InputError
 from offeval.inputs.columns import count_known
-from offeval.inputs.headers import ROWS_SEARCHED, column_names, find_header, named_cells
+from offeval.inputs.headers import ROWS_SEARCHED, LaterHeaders, column_names, find_header, named_cells
 from offeval.inputs.problems import read_lines
 from offeval.inputs.rows import MAX_ROW_CHARACTERS, Row
 from offeval.inputs.spool import DataFile
 
 _SEPARATORS = ",;\t|"
+_LINE_BREAK = re.compile(r"[\r\n]+")
 _MAX_UNCLOSED_QUOTES = 100  # each one has the lines after it read again
 _BAD_QUOTE = 'has a quote that is out of place. Put quotes around the whole cell, and write a quote inside it as "".'
 
@@ -21,29 +23,48 @@ _BAD_QUOTE = 'has a quote that is out of place. Put quotes around the whole cell
 def delimited_rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     skipped, dialect = _find_layout(path, named)
+    separator = dialect["delimiter"]
+    is_spaced = f"{separator} " in next(islice(read_lines(path), skipped, None), "")
     records = _records(path, skipped, dialect)
     line, names = next(records, (1, []))
     if names is None:
         raise InputError(f"{path}:{line}: {_BAD_QUOTE}")
     header = column_names(f"{path}:{line}", names)
+    later = LaterHeaders(str(path), header)
+    fewest = max((position for position, name in enumerate(header, 1) if name), default=0)
     padded = True  # whether every row so far has had empty cells to spare
     for line, cells in records:
         if cells is None:
             yield Row(line, {}, _BAD_QUOTE)
-        elif any(map(str.strip, cells)) and not _repeats(header, cells):
-            padded = padded and len(cells) != len(header)
-            problem = None
-            if len(cells) > len(header) and (not padded or any(map(str.strip, cells[len(header) :]))):
-                problem = (
-                    f"has {len(cells)} cells for {len(header)} columns. Put quotes around text that has "
-                    f"{dialect['delimiter']!r}."
+        elif any(map(str.strip, cells)) and not later.is_one(line, cells):
+            if _swallows_rows(cells, len(header), separator, is_spaced=is_spaced):
+                raise InputError(
+                    f"{path}:{line}: a quote opens a cell whose further lines each look like a row. If they are rows, "
+                    'put quotes around the cell and write its own as "". If not, save the file as .xlsx or .jsonl.'
                 )
+            padded = padded and len(cells) != len(header)
+            fix = None
+            if len(cells) < fewest:
+                fix = f"Add the missing ones, with a {separator!r} even for one that is empty."
+            elif len(cells) > len(header) and (not padded or any(map(str.strip, cells[len(header) :]))):
+                fix = f"Put quotes around text that has {separator!r}."
+            problem = fix and f"has {len(cells)} cell{'s' * (len(cells) > 1)} for {len(header)} columns. {fix}"
             yield Row(line, named_cells(header, cells), problem)
 
 
-def _repeats(header: list[str], cells: list[str]) -> bool:
-    """Files that were joined keep their headers, and their byte order marks."""
-    return header[0] in cells[0] and header == [cell.strip().removeprefix("\ufeff").strip('"') for cell in cells]
+def _swallows_rows(cells: list[str], width: int, separator: str, *, is_spaced: bool) -> bool:
+    """Whether a stray quote seems to have run on to a later one, as in 12", which CSV's own rules allow."""
+    for position, cell in enumerate(cells):
+        if separator not in cell or not ("\n" in cell or "\r" in cell):
+            continue
+        if not is_spaced and cell.count(separator) == cell.count(f"{separator} "):
+            continue  # it is the punctuation of prose
+        # The cells on either side belong to its first line and its last.
+        lines = _LINE_BREAK.split(separator * position + cell + separator * (len(cells) - position - 1))
+        counts = [line.count(separator) + 1 for line in lines if line.strip()]
+        if len(counts) > 1 and set(counts) == {width}:
+            return True
+    return False
 
 
 def _find_layout(path: DataFile, named: Mapping[str, str]) -> tuple[int, dict[str, Any]]:

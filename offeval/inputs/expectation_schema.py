@@ -6,6 +6,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self, get_args
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from offeval import expectations as kinds
+from offeval.inputs.facts import as_references, read_facts
 from offeval.inputs.validation import Section, Share
 from offeval.inputs.yaml_tree import typed
 from offeval.settings import Settings
@@ -24,6 +25,16 @@ def _not_blank(text: str) -> str:
 
 
 Wording = Annotated[str, AfterValidator(_not_blank)]
+
+
+class Fact(Section):
+    """One fact of a reference. A response may leave out an optional one."""
+
+    text: str
+    optional: bool = False
+
+
+Facts = Annotated[tuple[Any, ...], BeforeValidator(read_facts, list[str | Fact])]
 
 
 class _Expected(Section):
@@ -59,9 +70,22 @@ class Adherence(_Voted):
 
     kind = kinds.Adherence
     type: Literal["adherence", "ground_truth_adherence"]
-    references: Texts = Field(alias="value", description="A reference, or a list of acceptable ones.")
+    references: Texts | None = Field(None, alias="value", description="A reference, or a list of acceptable ones.")
+    facts: Facts | None = Field(None, description="In place of `value`: the reference as a list of facts.")
     criteria: Wording | None = Field(None, description="Your own definition of equivalent.")
     strict: bool | None = Field(None, description="Nothing may be added to the reference either.")
+
+    @model_validator(mode="after")
+    def _has_one_reference(self) -> Self:
+        if self.references is None and self.facts is None:
+            raise ValueError("adherence needs `value` or `facts`.")
+        if self.references is not None and self.facts is not None:
+            raise ValueError("adherence has both `value` and `facts`. Keep one.")
+        return self
+
+    def build(self, settings: Settings) -> kinds.Expectation:
+        whole = self.model_copy(update={"references": as_references(self.facts)}) if self.facts else self
+        return _Voted.build(whole, settings)
 
 
 class Rubric(_Voted):
@@ -221,3 +245,9 @@ _AnyExpected = (
 )
 Expected = Annotated[_AnyExpected, Field(discriminator="type")]
 EXPECTATION_KEYS = sorted({key for section in get_args(_AnyExpected) for key in section.keys()})  # noqa: SIM118
+
+
+class Metric(Section):
+    """An expectation that Python gives for every row of a dataset."""
+
+    metric: Expected

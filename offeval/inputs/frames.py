@@ -4,6 +4,7 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 from offeval.errors import InputError
+from offeval.inputs.class_labels import class_names, with_class_names
 from offeval.inputs.headers import column_names
 from offeval.inputs.rows import rows_of_columns
 
@@ -13,9 +14,17 @@ def is_data_frame(source: Any) -> bool:
 
 
 def items_of(source: Any) -> Iterable[Any]:
-    """A Hugging Face dataset needs nothing here: it iterates over its rows."""
     if is_data_frame(source):
         return _frame_rows(source)
+    features = getattr(source, "features", None)  # of a Hugging Face dataset
+    schema = getattr(features, "arrow_schema", None) or getattr(source, "schema", None)
+    if hasattr(schema, "metadata") and (labels := class_names(schema)):
+        return (with_class_names(cells, labels) for cells in _items(source))
+    return _items(source)
+
+
+def _items(source: Any) -> Iterable[Any]:
+    """A Hugging Face dataset needs nothing here: it iterates over its rows."""
     if isinstance(source, Mapping):
         if source and all(hasattr(split, "features") for split in source.values()):
             raise InputError(f"rows: is a dataset with splits. Choose one, as in dataset[{next(iter(source))!r}].")

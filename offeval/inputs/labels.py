@@ -7,7 +7,7 @@ from typing import Any
 from offeval.cases import Case, Suite
 from offeval.errors import InputError
 from offeval.inputs.cells import as_text
-from offeval.inputs.columns import normal
+from offeval.inputs.columns import holds_assertions, normal
 
 _RIGHT = ("true", "1", "yes", "pass", "correct")
 _WRONG = ("false", "0", "no", "fail", "incorrect")
@@ -29,6 +29,10 @@ class Labels:
 
 def read_labels(suite: Suite, label_column: str | None = None, group_column: str | None = None) -> Labels:
     example = suite.examples[0]
+    if any(map(holds_assertions, example.columns)):
+        raise InputError(
+            f"{suite.source}: has promptfoo's assertions, which cannot be calibrated. Remove `__expected`."
+        )
     label = _column(suite.source, example.columns, "label", label_column)
     if label is None:
         raise InputError(

@@ -3,10 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from offeval.cases import Suite
+from offeval.cases import Case, Suite, Target
 from offeval.errors import InputError
+from offeval.expectations import PanelQuestion, Similarity
 from offeval.inputs.datasets import read_dataset
 from offeval.inputs.options import Options, build_settings, with_bare_threshold
 from offeval.inputs.problems import Problems
@@ -14,6 +15,7 @@ from offeval.inputs.responses import join_responses
 from offeval.inputs.rows import Row, Rows
 from offeval.inputs.suites import read_suites
 from offeval.inputs.tables import STANDARD_INPUT
+from offeval.inputs.values import checked_thresholds
 from offeval.settings import Settings
 
 Reader = Callable[[Settings, Problems], list[Suite]]
@@ -51,14 +53,44 @@ def load(read: Reader, options: Options, notice: Callable[[str], None]) -> tuple
     if not any(suite.size for suite in suites):
         cause = f"No case has any of the tags {', '.join(settings.tags)}." if settings.tags else "There are no cases."
         raise InputError(f"{cause} Nothing was run.")
+    _count_own_settings(suites, settings, options, problems)
     if settings.responses:
-        suites = join_responses(suites, Path(settings.responses), problems)
-    elif settings.provider.flag or settings.model.flag:
-        for suite in suites:
-            if not all(case.awaits_response for case in suite.examples):
-                advice = "Its recorded responses are scored as they are. Remove them to ask the model under test."
-                problems.add("notice", suite.source, advice)
+        suites = join_responses(suites, Path(settings.responses), settings, problems)
+    elif settings.asks_anew:
+        suites = [_unanswered(suite, problems) for suite in suites]
     for message in problems.messages("invalid", "notice"):
         notice(message)
     # A file that has no case to run needs no model, but is still an input, which no output may replace.
     return [suite if suite.size else replace(suite, examples=()) for suite in suites], settings
+
+
+def _unanswered(suite: Suite, problems: Problems) -> Suite:
+    def unanswered(case: Case) -> Case:
+        return replace(case, response=None, target=case.target or Target())
+
+    if not all(case.awaits_response for case in suite.examples):
+        problems.add("notice", suite.source, "its recorded responses are set aside, and the model under test is asked.")
+    return replace(suite, read=lambda: map(unanswered, suite.read()), examples=tuple(map(unanswered, suite.examples)))
+
+
+def _count_own_settings(suites: Sequence[Suite], settings: Settings, options: Options, problems: Problems) -> None:
+    """These flags apply only where a case sets nothing itself, which someone who raises the bar must hear of."""
+    threshold = options.get("threshold")
+    by_type: dict[str, Mapping[str, object]] = {
+        "threshold": checked_thresholds(threshold) if isinstance(threshold, Mapping) else settings.thresholds,
+        "mode": {Similarity.type: settings.mode},
+        "votes": {kind.type: settings.votes for kind in get_args(PanelQuestion)},
+    }
+
+    def keeps_own(name: str, case: Case) -> bool:
+        return any(
+            getattr(leaf, name) != by_type[name][leaf.type] for leaf in case.leaves if leaf.type in by_type[name]
+        )
+
+    for name in by_type:
+        if options.get(name) is None:
+            continue
+        differing = (suite for suite in suites if any(keeps_own(name, case) for case in suite.examples))
+        if count := sum(keeps_own(name, case) for suite in differing for case in suite.read()):
+            total, keep = sum(suite.size for suite in suites), "keeps its" if count == 1 else "keep their"
+            problems.add("notice", f"--{name}", f"{count:,} of {total:,} cases {keep} own `{name}` instead.")

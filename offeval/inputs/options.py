@@ -1,11 +1,11 @@
 """The choices of one call, by flag or from Python, laid over `offeval.yaml`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypedDict, TypeVar, get_args
 
-from offeval.cases import Suite
+from offeval.cases import Suite, split_tags
 from offeval.errors import InputError
 from offeval.expectations import MAX_VOTES, Mode
 from offeval.inputs.problems import suggestion
@@ -20,7 +20,7 @@ _IMPLIED_PROVIDERS = {"function": "python", "command": "command", "base_url": "o
 class Options(TypedDict, total=False):
     """Each is the flag of the same name. None means that it was not given."""
 
-    metrics: str | Sequence[str] | None
+    metrics: str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | None
     threshold: float | Mapping[str, float] | None
     mode: Mode | None
     votes: int | None
@@ -35,6 +35,7 @@ class Options(TypedDict, total=False):
     label: str | None
     tags: str | Sequence[str] | None
     columns: Mapping[str, str] | None
+    encoding: str | None
     responses: str | Path | None
     config: str | Path | None
     fail_under: float | None
@@ -76,14 +77,26 @@ def _variable_name(name: str) -> str:
     return name
 
 
-def _listed(value: str | Sequence[str]) -> tuple[str, ...]:
-    items = [value] if isinstance(value, str) else value
-    return tuple(part.strip() for item in items for part in item.split(",") if part.strip())
+def _encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"`{name}` is not an encoding. Name one such as utf-8, utf-16, cp1252 or shift_jis.") from None
+    return name
+
+
+def _metrics(value: Any) -> dict[str, Any]:
+    """The settings that hold them: names, and expectations as a scenario writes them."""
+    items = list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
+    if not all(isinstance(item, str | Mapping) for item in items):
+        raise ValueError('give names, or expectations such as {"type": "contains", "values": ["refund"]}.')
+    names = [name for item in items if isinstance(item, str) for name in item.split(",") if name.strip()]
+    expectations = tuple(dict(item) for item in items if isinstance(item, Mapping))
+    return {"metrics": checked_metrics(names) if names or not expectations else (), "expectations": expectations}
 
 
 # The options that replace the setting of the same name, and what each must pass first.
 _REPLACING: dict[str, Callable[[Any], Any]] = {
-    "metrics": lambda names: checked_metrics(_listed(names)),
     "mode": _one_of(get_args(Mode)),
     "votes": _whole(1, MAX_VOTES),
     "device": _one_of(get_args(Device)),
@@ -93,7 +106,8 @@ _REPLACING: dict[str, Callable[[Any], Any]] = {
     "ray": str,
     "label": str,
     "trust_judge": bool,
-    "tags": _listed,
+    "tags": lambda tags: split_tags([tags] if isinstance(tags, str) else tags),
+    "encoding": _encoding,
     "responses": str,
     "fail_under": checked_share,
     "function": str,
@@ -120,9 +134,13 @@ def build_settings(options: Options) -> Settings:
         settings = read_settings(Path(given.get("config", SETTINGS_FILE)))
 
     changes = {name: _checked(name, check, given[name]) for name, check in _REPLACING.items() if name in given}
+    if "metrics" in given:
+        changes |= _checked("metrics", _metrics, given["metrics"])
     implied = [provider for option, provider in _IMPLIED_PROVIDERS.items() if option in given]
     if len(implied) > 1:
         raise InputError("--function, --command and --base-url each name the model under test. Give one of them.")
+    if "responses" in given and (implied or given.keys() & {"provider", "model"}):
+        raise InputError("--responses and the model under test would both give the responses. Name one of them.")
     if implied:
         given.setdefault("provider", implied[0])
     for name in given.keys() & {"judge", "embedder", "provider", "model"}:

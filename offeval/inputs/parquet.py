@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from offeval.errors import InputError
+from offeval.inputs.class_labels import class_names, with_class_names
 from offeval.inputs.headers import column_names
 from offeval.inputs.problems import open_bytes
 from offeval.inputs.rows import MAX_ROW_CHARACTERS, Row
@@ -25,13 +26,14 @@ def parquet_rows(path: DataFile, _named: Mapping[str, str]) -> Iterator[Row]:
             names = column_names(str(path), table.schema_arrow.names)
             is_plain = all(any(test(kind) for test in _ALREADY_PLAIN) for kind in table.schema_arrow.types)
             make_row = Row if is_plain else Row.of
+            labels = class_names(table.schema_arrow)
             number = 0
             for batch in table.iter_batches(_batch_rows(path, table.metadata), use_threads=False):
                 if batch.nbytes > len(batch) * MAX_ROW_CHARACTERS:
                     raise _too_large(path)
                 for cells in zip(*map(_values, batch.columns), strict=True):
                     number += 1
-                    yield make_row(number, dict(zip(names, cells, strict=True)))
+                    yield make_row(number, with_class_names(dict(zip(names, cells, strict=True)), labels))
         except (pa.ArrowException, OSError, ValueError, OverflowError) as error:
             cause = str(error).strip().partition("\n")[0].rstrip(".")
             raise InputError(f"{path}: cannot be read as Parquet ({cause}). Export it again.") from error

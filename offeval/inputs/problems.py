@@ -70,7 +70,7 @@ def open_text(path: DataFile) -> Iterator[TextIO]:
         with open_bytes(path) as file, io.TextIOWrapper(file, encoding="utf-8-sig", newline="") as text:
             yield text
     except UnicodeDecodeError as error:
-        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8 (in Excel: CSV UTF-8).") from error
+        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
 
 
 def read_lines(path: DataFile) -> Iterator[str]:

@@ -5,24 +5,28 @@ import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from fnmatch import fnmatchcase
 from functools import lru_cache, partial
+from glob import escape
 from itertools import zip_longest
 from pathlib import Path
+from typing import NamedTuple
 
-from offeval.cases import Case, Suite
+from offeval.cases import Case, Redaction, Suite, question_of
 from offeval.errors import InputError, SetupError
 from offeval.formulas import restored
-from offeval.inputs.cells import as_id, as_text
+from offeval.inputs.cells import as_id, as_prompt, as_text
 from offeval.inputs.columns import EITHER, NAMES, normal
 from offeval.inputs.problems import Problems
 from offeval.inputs.rows import Row
 from offeval.inputs.tables import name_of, open_table
+from offeval.settings import Settings
 
 _RESPONSE_NAMES = [{normal(name): name for name in names} for names in (NAMES["response"], EITHER)]
 _READ = ("id", "suite", *_RESPONSE_NAMES[0], *_RESPONSE_NAMES[1])
 _IN_EVERY_OUTPUT = {"id", "suite", "response", "status", "reason", "redacted"}
 _TABLES = """
-CREATE TABLE recorded (id TEXT, suite TEXT, response TEXT);
+CREATE TABLE recorded (id TEXT, suite TEXT, response TEXT, question TEXT);
 CREATE TABLE cases (id TEXT, suite TEXT);
 """
 _INDEXES = """
@@ -31,11 +35,17 @@ CREATE INDEX case_ids ON cases (id, suite);
 """
 
 
-def join_responses(suites: Sequence[Suite], path: Path, problems: Problems) -> list[Suite]:
+class _Answer(NamedTuple):
+    response: str | None = None
+    question: str | None = None
+
+
+def join_responses(suites: Sequence[Suite], path: Path, settings: Settings, problems: Problems) -> list[Suite]:
     source = name_of(path)
-    rows = open_table(path, {}, partial(problems.add, "notice", source))()
+    # A run's own output is UTF-8, whatever its dataset was.
+    rows = open_table(path, {}, partial(problems.add, "notice", source), settings.encoding, unless_utf8=True)()
     try:
-        responses = _Responses(source, rows, suites)
+        responses = _Responses(source, rows, suites, settings)
         responses.check(problems)
     except sqlite3.OperationalError as error:
         raise SetupError(f"{source}: cannot be indexed ({error}). Free space in the temporary folder.") from error
@@ -50,14 +60,19 @@ def join_responses(suites: Sequence[Suite], path: Path, problems: Problems) -> l
 
 
 class _Responses:
-    def __init__(self, source: str, rows: Iterator[Row], suites: Sequence[Suite]) -> None:
+    def __init__(self, source: str, rows: Iterator[Row], suites: Sequence[Suite], settings: Settings) -> None:
         self._source = source
+        self._question_names = _normal_names((settings.columns.get("question", "question"), *NAMES["question"]))
+        self._replacements = {Redaction().replacement, settings.redaction.replacement}
+        self._replacements |= {
+            case.redaction.replacement for suite in suites for case in suite.examples if case.redaction
+        }
         self._has_ids = self._has_responses = False
         # A database with no name is a temporary file, so a million responses need not fit in memory.
         self._db = sqlite3.connect("", check_same_thread=False)
         weakref.finalize(self, self._db.close)
         self._db.executescript(_TABLES)
-        self._db.executemany("INSERT INTO recorded VALUES (?, ?, ?)", self._entries(rows))
+        self._db.executemany("INSERT INTO recorded VALUES (?, ?, ?, ?)", self._entries(rows))
         if not self._has_responses:
             raise InputError(f"{source}: has no responses. It needs the columns `id` and `response`.")
         cases = ((case.id, _storable(case.suite)) for suite in suites for case in suite.read())
@@ -82,7 +97,7 @@ class _Responses:
             problems.add("notice", source, f"has responses for the suite `{other[0]}`, which is not in this run.")
 
     def joined(self, suite: Suite) -> Iterator[Case]:
-        repeated: dict[str, tuple[Iterator[str | None], bool]] = {}
+        repeated: dict[str, tuple[Iterator[_Answer], bool]] = {}
         for case in suite.read():
             if case.id in repeated:
                 responses, is_recorded = repeated[case.id]
@@ -92,7 +107,13 @@ class _Responses:
                 if uses > 1:
                     repeated[case.id] = responses, is_recorded
             # Falling back on the case's own response would mix two models' answers in one run.
-            response, problem = next(responses, None), case.problem
+            (response, question), problem = next(responses, _Answer()), case.problem
+            if not problem and question and case.question and not self._is_same(question, case.question):
+                response = None
+                problem = (
+                    f"{self._source}: its response for `{case.id}` answers another question than {case.place} asks. "
+                    "If rows were moved, give both files the same ids. If the question changed, record it again."
+                )
             if response is None and not problem:
                 problem = (
                     f"{self._source}: cannot tell which response is for `{case.id}`. Make ids unique, or add a "
@@ -102,20 +123,28 @@ class _Responses:
                 )
             yield replace(case, response=response, target=None, problem=problem)
 
-    def _look_up(self, case: Case) -> tuple[list[str | None], int, bool]:
+    def _is_same(self, recorded: str, asked: str) -> bool:
+        """But for spacing, letter case, and whatever was redacted from the recorded one."""
+        mark = next((mark for mark in self._replacements if mark and mark in recorded), None)
+        if mark is None:
+            return _bare(asked) == _bare(recorded)
+        return fnmatchcase(_bare(asked), "*".join(escape(_bare(part)) for part in recorded.split(mark)))
+
+    def _look_up(self, case: Case) -> tuple[list[_Answer], int, bool]:
         """The responses for each use of the id in its suite, if that is clear; the uses; and whether any has the id."""
         ask, suite = self._db.execute, _storable(case.suite)
-        entries = ask("SELECT suite, response FROM recorded WHERE id = ? ORDER BY rowid", [case.id]).fetchall()
+        found = ask("SELECT suite, response, question FROM recorded WHERE id = ? ORDER BY rowid", [case.id])
+        entries = [(name, _Answer(response, question)) for name, response, question in found]
         uses = Counter(name for (name,) in ask("SELECT suite FROM cases WHERE id = ?", [case.id]))
-        matching = [response for name, response in entries if name == suite]
+        matching = [answer for name, answer in entries if name == suite]
         if not matching and len(uses) == 1:
-            matching = [response for _, response in entries]
+            matching = [answer for _, answer in entries]
         if len(set(matching)) == 1 == uses[suite]:
             matching = matching[:1]
-        is_recorded = any(response is not None for _, response in entries)
+        is_recorded = any(answer.response is not None for _, answer in entries)
         return matching if len(matching) == uses[suite] else [], uses[suite], is_recorded
 
-    def _entries(self, rows: Iterator[Row]) -> Iterator[tuple[str, str | None, str | None]]:
+    def _entries(self, rows: Iterator[Row]) -> Iterator[tuple[str, str | None, str | None, str | None]]:
         for number, row in enumerate(rows, 1):
             if row.problem:  # whose response it was cannot be known
                 raise InputError(f"{self._source}:{row.line}: {row.problem}")
@@ -125,17 +154,20 @@ class _Responses:
             self._has_ids = self._has_ids or "id" in cells
             case_id, suite = as_id(cells.get("id"), number), as_text(cells.get("suite"))
             response = as_text(cells[column]) if column else None
+            prompts = (as_prompt(cells.get(name)) for name in self._question_names)
+            question = question_of(next(filter(None, prompts), ()))
             redacted = cells.get("redacted")
             if isinstance(redacted, str) and "status" in cells and "reason" in cells:  # a run's CSV output
                 case_id, suite, response = restored(case_id), restored(suite or ""), restored(response or "")
+                question = restored(question or "")
                 response = None if cells["status"] == "error" and not response else response
             # Scoring "[REDACTED]" in place of what was said could pass a response that leaked a secret.
-            yield case_id, suite, None if str(redacted).lower() == "true" else response
+            yield case_id, suite, None if str(redacted).lower() == "true" else response, question
 
     def _cells(self, row: Row) -> dict[str, object]:
         """By their normal names. In a run's output, the user's own `ID` or `prediction` is not what was scored."""
         if row.cells.keys() >= _IN_EVERY_OUTPUT:
-            return {name: row.cells[name] for name in _IN_EVERY_OUTPUT}
+            return {name: row.cells.get(name) for name in (*_IN_EVERY_OUTPUT, "question")}
         names = _normal_names(tuple(row.cells))
         cells = dict(zip(names, row.cells.values(), strict=True))
         if len(cells) < len(names) and (twice := next((n for n in _READ if names.count(n) > 1), None)):
@@ -159,6 +191,10 @@ class _Responses:
 @lru_cache(maxsize=16)
 def _normal_names(names: tuple[str, ...]) -> list[str]:
     return [normal(name) for name in names]
+
+
+def _bare(text: str) -> str:
+    return "".join(text.split()).casefold()
 
 
 def _storable(suite: str) -> str:

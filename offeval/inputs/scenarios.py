@@ -1,16 +1,24 @@
 """Reads a scenario file into cases."""
 
+import re
 from pathlib import Path
 from typing import Any
 
 from pydantic.alias_generators import to_camel
 
-from offeval.cases import Case, Message, Redaction, Suite, Target
+from offeval.cases import Case, Message, Redaction, Suite, Target, split_tags
 from offeval.errors import InputError
 from offeval.inputs.expectation_schema import EXPECTATION_KEYS
 from offeval.inputs.problems import Problems, Severity, suggestion
 from offeval.inputs.scenario_schema import CaseSection, ProviderConfig, Scenario, ScenarioHead, Setup
-from offeval.inputs.substitution import ENVIRONMENT_NAME, VARIABLE, expand_environment, fill_variables
+from offeval.inputs.substitution import (
+    PLACEHOLDER,
+    PROMPT_PLACEHOLDER,
+    expand_environment,
+    fill_variables,
+    unescaped,
+    unfilled,
+)
 from offeval.inputs.validation import validate
 from offeval.inputs.yaml_tree import List, Map, load_yaml, map_text, typed
 from offeval.settings import Settings
@@ -45,6 +53,9 @@ class _ScenarioReader:
         self._settings = settings
         self._problems = problems
         self._lines_by_id: dict[str, int] = {}
+        self._setup_line = 1
+        self._unfilled: list[tuple[int, str]] = []
+        """The line and the fault of each placeholder that has no value, in the case that is being read."""
 
     def read(self, tree: Map) -> tuple[Case, ...]:
         entries = tree.pop("cases")
@@ -57,9 +68,20 @@ class _ScenarioReader:
         head = validate(ScenarioHead, head_tree, self._path, self._problems) or ScenarioHead.model_construct(
             variables=_own_variables(head_tree)
         )
-        self._check_variables(head.setup.system_prompt, self._all_variables(head, entries), tree.lines.get("setup", 1))
-        cases = (self._read_case(head, entry, entries.lines[index]) for index, entry in enumerate(entries))
-        return tuple(case for case in cases if case and self._settings.selects(case.tags))
+        self._setup_line = tree.lines.get("setup", 1)
+        cases = (self._selected_case(head, entry, entries.lines[index]) for index, entry in enumerate(entries))
+        return tuple(filter(None, cases))
+
+    def _selected_case(self, head: ScenarioHead, entry: Any, line: int) -> Case | None:
+        self._unfilled.clear()
+        case = self._read_case(head, entry, line)
+        if case and not self._settings.selects(case.tags):
+            return None  # it may need a secret that this run is not given
+        for pattern in case.redaction.patterns if case and case.redaction else ():  # it would hide nothing
+            self._unfilled += [(line, fault) for fault in unfilled(pattern, PROMPT_PLACEHOLDER)]
+        for place, fault in self._unfilled:
+            self._problems.add("error", f"{self._path}:{place}", fault)
+        return case
 
     def _read_case(self, head: ScenarioHead, entry: Any, line: int) -> Case | None:
         if isinstance(entry, Map):
@@ -72,19 +94,21 @@ class _ScenarioReader:
             self._problems.add("invalid", place, f"the id `{section.id}` is also used on line {first}. Rename one.")
 
         variables = head.variables | section.variables
-        messages = [Message(message.role, message.content) for message in section.prompt]
-        for message in messages:
-            self._check_variables(message.content, variables, entry.lines["prompt"])
-        if head.setup.system_prompt and all(message.role != "system" for message in messages):
-            messages.insert(0, Message("system", head.setup.system_prompt))
+        turns: list[tuple[str, str, int]] = [
+            (each.role, each.content, entry.lines["prompt"]) for each in section.prompt
+        ]
+        if head.setup.system_prompt and all(message.role != "system" for message in section.prompt):
+            turns.insert(0, ("system", head.setup.system_prompt, self._setup_line))
         return Case(
             id=section.id,
             suite=head.name or self._path.stem,
             place=place,
             expectations=(section.expected.build(self._settings),),
-            prompt=tuple(Message(message.role, fill_variables(message.content, variables)) for message in messages),
+            prompt=tuple(
+                Message(role, self._filled(text, variables, at, PROMPT_PLACEHOLDER)) for role, text, at in turns
+            ),
             response=section.response,
-            tags=tuple(dict.fromkeys(head.tags + section.tags)),
+            tags=split_tags(head.tags + section.tags),
             target=_target(head, section),
             redaction=self._redaction(head, section),
         )
@@ -96,19 +120,22 @@ class _ScenarioReader:
         self._drop_unknown_keys(expanded, CaseSection.keys(), _IDLE_CASE_KEYS)
         variables = head.variables | _own_variables(expanded)
         if "expected" in expanded:
-            place = f"{self._path}:{entry.lines['expected']}"
-            expanded["expected"] = map_text(entry["expected"], lambda text: self._filled(text, variables, place))
+            line = entry.lines["expected"]
+            expanded["expected"] = map_text(entry["expected"], lambda text: self._expected_text(text, variables, line))
             self._drop_idle_expectation_keys(expanded["expected"])
         return expanded
 
-    def _filled(self, template: str, variables: dict[str, Any], place: str) -> str:
-        """A placeholder that is empty, or stays as written, can make a check that every response passes."""
-        text = fill_variables(expand_environment(template), variables)
-        if template and not text:
-            self._problems.add("error", place, f"`{template}` comes out empty. Give it a value.")
-        elif left := VARIABLE.search(text) or ENVIRONMENT_NAME.search(text):
-            self._problems.add("notice", place, f"`{left[0]}` has no value, and stays as written.")
+    def _expected_text(self, template: str, variables: dict[str, Any], line: int) -> str:
+        text = self._filled(expand_environment(template), variables, line, PLACEHOLDER)
+        if template.strip() and not text.strip():  # every response contains it
+            self._unfilled.append((line, f"`{template}` comes out empty. Give it a value."))
         return text
+
+    def _filled(self, template: str, variables: dict[str, Any], line: int, placeholder: re.Pattern[str]) -> str:
+        """A placeholder that stayed as written would plant no secret in a prompt, and find none in a response."""
+        text = fill_variables(template, variables)
+        self._unfilled += [(line, fault) for fault in unfilled(text, placeholder)]
+        return unescaped(text)
 
     def _drop_unknown_keys(
         self, tree: Any, known: list[str], idle: dict[str, str], typos: Severity = "invalid"
@@ -150,16 +177,6 @@ class _ScenarioReader:
         if isinstance(expected.get("expectations"), List):
             for child in expected["expectations"]:
                 self._drop_idle_expectation_keys(child)
-
-    def _check_variables(self, text: str, variables: dict[str, Any], line: int) -> None:
-        for name in VARIABLE.findall(text):
-            if name not in variables:
-                message = f"{{{{{name}}}}} is not defined, and stays as written. Add it under `variables`."
-                self._problems.add("invalid", f"{self._path}:{line}", message)
-
-    @staticmethod
-    def _all_variables(head: ScenarioHead, entries: List) -> dict[str, Any]:
-        return head.variables | {name: value for entry in entries for name, value in _own_variables(entry).items()}
 
     def _redaction(self, head: ScenarioHead, section: CaseSection) -> Redaction | None:
         block = section.redaction or head.redaction

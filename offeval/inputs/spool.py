@@ -11,7 +11,7 @@ from typing import IO, Any
 class Spool:
     """Bytes in a temporary file that has no name, so that not even a killed run leaves the user's data behind."""
 
-    def __init__(self, name: str, content: IO[bytes] | None = None) -> None:
+    def __init__(self, name: str, content: IO[bytes] | io.BufferedIOBase | None = None) -> None:
         self._name = name
         self.file = tempfile.TemporaryFile()  # noqa: SIM115
         weakref.finalize(self, self.file.close)

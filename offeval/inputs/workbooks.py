@@ -14,7 +14,7 @@ from openpyxl.utils.escape import unescape  # type: ignore[import-untyped]
 from offeval.errors import InputError
 from offeval.inputs.cells import as_text
 from offeval.inputs.columns import count_known
-from offeval.inputs.headers import ROWS_SEARCHED, column_names, find_header, named_cells
+from offeval.inputs.headers import ROWS_SEARCHED, LaterHeaders, column_names, find_header, named_cells
 from offeval.inputs.number_formats import shown
 from offeval.inputs.problems import open_bytes
 from offeval.inputs.rows import FormulaError, Row, Rows, plain
@@ -94,8 +94,9 @@ def _sheet_rows(path: DataFile, sheet: Any, named: Mapping[str, str]) -> Iterato
     top = list(islice(grid, ROWS_SEARCHED)) or [[]]
     skipped = find_header(map(_texts, top), named)
     header = column_names(f"{path}:{skipped + 1}", _texts(top[skipped]))
+    later = LaterHeaders(str(path), header)
     for line, cells in enumerate(chain(top[skipped + 1 :], grid), skipped + 2):
-        if cells and cells != top[skipped]:
+        if cells and cells != top[skipped] and not later.is_one(line, cells):
             spare = len(cells) - len(header)
             yield Row(line, named_cells(header + [""] * spare, cells + [""] * -spare))
 

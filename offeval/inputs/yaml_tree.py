@@ -5,7 +5,7 @@ repeated keys, and have no limit on nesting or on what aliases expand to.
 """
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -167,6 +167,19 @@ def map_text(tree: Any, change: Callable[[str], Any]) -> Any:
         return tree
     copy.lines = tree.lines
     return copy
+
+
+def as_tree(value: Any, line: int) -> Any:
+    """Python's own dicts and lists, as if they had been read from one line."""
+    tree: Map | List
+    if isinstance(value, Mapping):
+        tree = Map({key: as_tree(item, line) for key, item in value.items()})
+    elif isinstance(value, list | tuple):
+        tree = List(as_tree(item, line) for item in value)
+    else:
+        return value
+    tree.lines = dict.fromkeys(tree if isinstance(tree, Map) else range(len(tree)), line)
+    return tree
 
 
 def typed(tree: Any) -> Any:

@@ -24,7 +24,8 @@ def write_csv(path: Path, run: StoredRun) -> None:
     for record in run.records():  # a later row may have a column that the first lacks
         names.update(table_row(record))
     names.pop("checks", None)  # the votes could overflow a spreadsheet's cell
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+    # Without the byte order mark, Excel takes the file for the system's own encoding.
+    with replacing(path) as draft, draft.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file, quoting=csv.QUOTE_NONNUMERIC)
         writer.writerow(map(neutralised, names))
         writer.writerows([_csv_cell(row.get(name)) for name in names] for row in map(table_row, run.records()))

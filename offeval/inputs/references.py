@@ -1,0 +1,65 @@
+"""Turns the cell of a reference column into the acceptable answers, or the facts, that it holds."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from offeval.expectations import GivenFact
+from offeval.inputs.cells import as_texts, is_empty
+from offeval.inputs.columns import FACTS, holds_lists, normal
+from offeval.inputs.facts import as_references, read_facts
+from offeval.inputs.spelt_lists import PYTHON_LIST, spelt_list
+
+_SQUAD_TEXTS = re.compile(rf"""['"]text['"]: ?(?:array\()?({PYTHON_LIST.pattern})""")
+
+
+class Reference(NamedTuple):
+    texts: tuple[str, ...] = ()
+    facts: tuple[GivenFact, ...] = ()
+
+    @classmethod
+    def of_facts(cls, items: Any) -> "Reference":
+        facts = read_facts(items)
+        return cls(as_references(facts), facts)
+
+
+def read_reference(cell: Any, column: str, response: str | None) -> Reference:
+    """Raises ValueError with the fix. `response` is the row's own, which can show that the answer is itself a list."""
+    if normal(column) == FACTS:
+        return Reference.of_facts([] if is_empty(cell) else spelt_list(cell) if isinstance(cell, str) else cell)
+    if isinstance(cell, Mapping) and cell.keys() == {FACTS}:
+        return Reference.of_facts(cell[FACTS])
+    if isinstance(cell, str):
+        cell = _unspelt(cell, column, response)
+    if _is_squad(cell):
+        cell = cell["text"]
+    elif isinstance(cell, list):
+        cell = [item["text"] if _is_squad(item) else item for item in cell]
+    return Reference(as_texts(cell, listed=False))
+
+
+def _is_squad(value: Any) -> bool:
+    return isinstance(value, Mapping) and value.keys() >= {"text", "answer_start"}
+
+
+def _unspelt(text: str, column: str, response: str | None) -> Any:
+    """The list of answers that the text spells, or else the text."""
+    if text.startswith("{") and "answer_start" in text and (found := _SQUAD_TEXTS.search(text)):
+        return spelt_list(found[1])
+    items = spelt_list(text)
+    if items is None:
+        return text
+    if holds_lists(column):
+        return items
+    if any(isinstance(item, list | dict) for item in items):
+        return text
+    if len(items) == 1 and isinstance(items[0], str) and spelt_list(items[0]) is not None:
+        return items
+    if spelt_list(response or "") is not None:
+        return text
+    if any(item is not None for item in items) and not any(isinstance(item, str) for item in items):
+        raise ValueError(
+            f"the list of numbers in `{column}` could be one answer or several. If each is acceptable, call the column "
+            '`references`. If the list is the answer, make it the one item of another: ["[1, 2]"].'
+        )
+    return items
