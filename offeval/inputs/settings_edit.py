@@ -2,7 +2,6 @@
 
 import json
 import re
-import shutil
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -42,8 +41,6 @@ def write_calibrated(
             if typed(load_yaml(draft)) != wanted:  # as when an alias shares the value with another key
                 raise ValueError
             read_settings(draft)
-            if path.exists():
-                shutil.copymode(path, draft)
     except (ValueError, InputError, yaml.YAMLError) as error:
         lines = [f"{key}: {_spelt(value)}" for key, value in {**values, "thresholds": {name: threshold}}.items()]
         raise InputError(

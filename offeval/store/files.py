@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import shutil
+import stat
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,11 +39,29 @@ def sha256_of(path: Path) -> str:
 
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
-    """Gives a path to write to. The file then appears at `path` whole, or not at all."""
+    """Gives a path to write to. The file then appears at `path` whole, or not at all.
+
+    A file that is replaced passes on who may read it.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
+        if is_replaced := path.is_file():
+            draft.touch(mode=0o600)  # no one else may open it in the meantime
         yield draft
+        if is_replaced:
+            _copy_access(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _copy_access(old: Path, new: Path) -> None:
+    status = old.stat()
+    mode = stat.S_IMODE(status.st_mode)
+    if new.stat().st_gid != status.st_gid:
+        try:
+            shutil.chown(new, group=status.st_gid)
+        except OSError:  # what one group was allowed must not pass to another
+            mode &= ~stat.S_IRWXG
+    new.chmod(mode)
