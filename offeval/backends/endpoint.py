@@ -33,6 +33,8 @@ _CUT_SHORT = ("length", "content_filter", "tool_calls")
 _MAX_RETRY_AFTER_SECONDS = 120
 _MAX_REPLY_BYTES = 100_000_000
 _QUOTED_CHARACTERS = 300
+# Servers that need no key are given a word such as `ollama` or `EMPTY`, which any reply may hold.
+_PLACEHOLDER_KEY = re.compile(r"[A-Za-z]{0,11}|.{0,5}")
 
 
 def host_of(url: str) -> str:
@@ -180,9 +182,18 @@ class Endpoint:
         if response.status != 200:
             raise RequestError(self._status_message(response.status, data), response.status)
         try:
-            return json.loads(data)
+            reply = json.loads(data)
         except (ValueError, RecursionError):
             raise RequestError(f"{self.url} sent a reply that is not JSON. Check the address.") from None
+        self._refuse_echoed_key(reply)
+        return reply
+
+    def _refuse_echoed_key(self, reply: Any) -> None:
+        """As it stands, the text would reach judges, the cache and outputs. With the key masked, a leak would pass."""
+        if _PLACEHOLDER_KEY.fullmatch(self._key or "") or not isinstance(reply, dict):
+            return
+        if json.dumps(self._key)[1:-1] in json.dumps(reply.get("choices")):
+            raise RequestError(f"{self.url} sent its own key back in a reply, which was discarded. Fix the server.")
 
     def _read(self, response: urllib3.BaseHTTPResponse, seconds: float) -> bytes:
         """urllib3's time limit starts again with every byte, so a reply that trickles needs one of its own."""
