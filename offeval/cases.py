@@ -6,8 +6,7 @@ from typing import Any
 
 from offeval.expectations import Expectation, Leaf, leaves
 
-DEFAULT_PATTERNS = ("email", "phone", "credit_card", "ssn", "api_key", "aws_key", "secrets")
-"""What is redacted when no patterns are given."""
+DEFAULT_PATTERNS = ("email", "phone", "credit_card", "iban", "ssn", "api_key", "aws_key", "jwt", "secrets")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,6 +50,7 @@ class Origin:
 @dataclass(frozen=True, slots=True)
 class Redaction:
     patterns: tuple[str, ...] = ()
+    """All that apply. If there are none, the default ones do."""
     replacement: str = "[REDACTED]"
     prompts: bool = True
     responses: bool = True

@@ -10,6 +10,7 @@ from offeval import resuming
 from offeval.cases import Suite
 from offeval.errors import InputError, OffevalError, SetupError
 from offeval.pipeline import Pipeline
+from offeval.redaction import Boundary
 from offeval.results import CaseResult, Outcome
 from offeval.settings import Settings
 from offeval.store.history import StoredRun, open_run
@@ -38,10 +39,25 @@ def execute(
 
     `deliver` writes the outputs of the saved run. If it is cut short, resuming does it again and scores nothing.
     """
+    boundary = Boundary.of(suites, settings)
+    with boundary.errors():
+        return _execute(suites, settings, boundary, boundary.notices(notice), save, keep, progress, deliver)
+
+
+def _execute(
+    suites: Sequence[Suite],
+    settings: Settings,
+    boundary: Boundary,
+    notice: Callable[[str], None],
+    save: bool,
+    keep: Keep | None,
+    progress: Progress,
+    deliver: Callable[[StoredRun], None] | None,
+) -> tuple[Outcome, StoredRun | None]:
     pipeline = Pipeline(suites, settings, notice)
     if not (save or settings.resume):
         return _run(pipeline, None, keep, progress), None
-    description = resuming.describe(suites, settings)
+    description = boundary.description(resuming.describe(suites, settings))
     saved = _resumed(pipeline, suites, settings, description, keep, notice) if settings.resume else None
     if saved is None:
         run_id = new_id()
@@ -115,7 +131,7 @@ def _resumed(
         if not resuming.is_resumable(run):
             raise InputError(f"Another process has just finished the run {run.name}. See `offeval history`.")
         pipeline.count_models(resuming.models_of(run))
-        label = run.label if settings.label is None else settings.label
+        label = run.label if settings.label is None else description["label"]
         saved.take_over({**run.about, **description, "label": label}, accept)
         on_failure.pop_all()
     notice(f"Resuming the run {run.name}: {saved.count:,} of {pipeline.total:,} cases are done.")

@@ -13,9 +13,9 @@ from offeval.cases import Case
 from offeval.errors import OffevalError
 from offeval.execution import execute
 from offeval.inputs.loading import from_paths, load
-from offeval.inputs.options import SETTINGS_FILE
+from offeval.inputs.options import settings_file
 from offeval.pacing import batch_share
-from offeval.redaction import redacted
+from offeval.redaction import Boundary
 from offeval.reports.terminal import case_block, one_line, printable, unstyled
 from offeval.results import CaseResult
 
@@ -31,11 +31,12 @@ class ScenarioFile(pytest.File):
             )
         except OffevalError as error:
             raise self.CollectError(printable(str(error))) from error
-        for position, case in enumerate(self._suite.read()):
-            public = redacted(CaseResult.of(case, ()), case, position)
+        boundary = Boundary.of([self._suite], self._settings)
+        for case in self._suite.read():
+            public = boundary.result(CaseResult.of(case, ()), case)
             test = CaseTest.from_parent(self, name=one_line(public.id), case=case)
             test.add_marker("offeval")
-            test.extra_keyword_matches.update(public.tags)
+            test.extra_keyword_matches.update(case.tags)  # they select tests, and are never shown
             yield test
 
     def _shown_path(self) -> Path:
@@ -45,7 +46,7 @@ class ScenarioFile(pytest.File):
         start = self.config.invocation_params.dir
         if named := self.config.getoption("offeval_config"):
             return Path(start, named)
-        candidates = (folder / SETTINGS_FILE for folder in (start, self.config.rootpath))
+        candidates = map(settings_file, (start, self.config.rootpath))
         return next((path for path in candidates if path.exists()), None)
 
     def score(self, first: "CaseTest") -> None:

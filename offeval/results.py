@@ -72,6 +72,8 @@ class CaseResult:
     origin: Origin | None = None
     redacted: bool = False
     """True if `response` is no longer what was scored."""
+    unredacted_hashes: str | None = None
+    """Of the question and the references, if redaction changed them. Cases are paired by these."""
 
     @classmethod
     def of(cls, case: Case, checks: Iterable[CheckResult]) -> Self:
@@ -114,6 +116,7 @@ class CaseResult:
             "origin": self.origin and asdict(self.origin),
             "redacted": self.redacted,
             "checks": [check.to_dict() for check in self.checks],
+            **({"unredacted_hashes": self.unredacted_hashes} if self.unredacted_hashes else {}),
             "columns": dict(self.columns),
         }
 
@@ -123,6 +126,7 @@ class CaseResult:
             **{key: record[key] for key in ("id", "suite", "question", "response", "columns", "redacted")},
             checks=tuple(map(CheckResult.from_dict, record["checks"])),
             tags=tuple(record["tags"]),
+            unredacted_hashes=record.get("unredacted_hashes"),
             origin=record["origin"] and Origin(**record["origin"]),
         )
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from offeval.cases import Case, Suite
+from offeval.cases import Suite
 from offeval.checks.dispatch import check_cases, require_models
 from offeval.errors import SetupError
 from offeval.pacing import Batch, Work, work_in
+from offeval.redaction import Boundary
 from offeval.results import CaseResult, ModelUse
 from offeval.settings import Settings
 from offeval.toolkit.language import LanguageModel
@@ -41,6 +42,7 @@ class Scorer:
         self._examples = [case for suite in suites for case in suite.examples]
         if any(case.redaction for case in self._examples):
             settings = replace(settings, cache=False)  # explanations quote the texts, and vectors betray them
+        self._boundary = Boundary.of(suites, settings)
         self.toolkit = Toolkit(settings, notice, sum(suite.size for suite in suites))
         self._router = _router(suites, self.toolkit) if any(case.awaits_response for case in self._examples) else None
         for case in self._examples:
@@ -50,10 +52,11 @@ class Scorer:
         cache = self.toolkit.cache
         started, hits, writes = time.monotonic(), cache.hits, cache.writes
         cases = self._router.respond(batch.cases) if self._router else batch.cases
-        checked = enumerate(zip(cases, check_cases(cases, self.toolkit), strict=True), batch.start)
-        results = [_publishable(result, case, position) for position, (case, result) in checked]
+        checked = zip(cases, check_cases(cases, self.toolkit), strict=True)
+        results = [self._boundary.result(result, case) for case, result in checked]
         cached = cache.hits > hits and cache.writes == writes and "response" not in batch.work
-        return Scored(results, time.monotonic() - started, cached, self.fewest(), self.toolkit.models_used())
+        models = self._boundary.description(self.toolkit.models_used())
+        return Scored(results, time.monotonic() - started, cached, self.fewest(), models)
 
     def fewest(self) -> dict[Work, int]:
         settings = self.toolkit.settings
@@ -72,10 +75,10 @@ class Scorer:
             for helper in (self.toolkit.entailment, self.toolkit.aligner):
                 with contextlib.suppress(SetupError):  # it is raised again if the model is needed
                     helper()
-        return [model.use for model in self.toolkit.chosen()]
+        return self._boundary.description([model.use for model in self.toolkit.chosen()])
 
 
-# These import only when they are needed, so that a suite of plain rules starts in a fraction of a second.
+# This imports only when it is needed, so that a suite of plain rules starts in a fraction of a second.
 
 
 def _router(suites: Sequence[Suite], toolkit: Toolkit) -> "Router":
@@ -85,11 +88,3 @@ def _router(suites: Sequence[Suite], toolkit: Toolkit) -> "Router":
     for suite in suites:
         router.prepare(suite)
     return router
-
-
-def _publishable(result: CaseResult, case: Case, position: int) -> CaseResult:
-    if case.redaction is None:
-        return result
-    from offeval.redaction import redacted
-
-    return redacted(result, case, position)

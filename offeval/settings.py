@@ -106,7 +106,7 @@ class Settings:
             return replace(own, patterns=own.patterns or self.redaction.patterns) if own and enabled else None
         if own is None:
             return self.redaction
-        patterns = dict.fromkeys((self.redaction.patterns or DEFAULT_PATTERNS) + own.patterns)
+        patterns = dict.fromkeys((self.redaction.patterns or DEFAULT_PATTERNS) + (own.patterns or DEFAULT_PATTERNS))
         return replace(self.redaction, patterns=tuple(patterns), replacement=own.replacement)
 
     def selects(self, tags: Iterable[str]) -> bool:

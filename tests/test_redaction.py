@@ -20,7 +20,7 @@ def test_nothing_that_is_written_holds_a_secret_and_verdicts_do_not_change(offev
 
 def test_a_case_block_replaces_the_scenarios_and_the_flag_beats_both(offeval):
     cases = [case(name, "code ZX9 sent", "exact", "x") for name in ("inherits", "off", "own")]
-    cases[1]["redaction"] = {"replacement": "#"}
+    cases[1]["redaction"] = {"enabled": False, "replacement": "#"}
     cases[2]["redaction"] = {"enabled": True, "replacement": "#"}
     run = offeval.run_cases(cases, redaction={"enabled": True, "patterns": [r"ZX\d"]})
     assert [r["response"] for r in run.results] == ["code [REDACTED] sent", "code ZX9 sent", "code # sent"]

@@ -6,10 +6,11 @@ from dataclasses import dataclass, replace
 from offeval.analysis.compare import case_notes, describe, missing_from, other_scorers, scoring_notes
 from offeval.analysis.pairing import Pair, pair_up
 from offeval.errors import InputError
+from offeval.pseudonyms import identity, is_number, same_name
 from offeval.results import Summary
 from offeval.settings import Settings
 from offeval.store.history import StoredRun
-from offeval.store.scorecards import Scorecard, Scorer, scorecard_of
+from offeval.store.scorecards import Scorecard, Scorer, Verdict, scorecard_of
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +46,12 @@ class Gate:
 
 def selected(baseline: Scorecard, settings: Settings) -> Scorecard:
     """A case that `--tags` leaves out has not been removed."""
-    if verdicts := [verdict for verdict in baseline.verdicts if settings.selects(verdict.tags)]:
+    wanted = {identity(tag.casefold()): tag for tag in settings.tags}
+
+    def is_selected(verdict: Verdict) -> bool:
+        return settings.selects([wanted.get(identity(tag), tag) for tag in verdict.tags])  # a tag may be a pseudonym
+
+    if verdicts := list(filter(is_selected, baseline.verdicts)):
         return replace(baseline, verdicts=verdicts)
     raise InputError(f"{baseline.path}: has no case with any of these tags. Set a baseline from a run that has some.")
 
@@ -80,8 +86,10 @@ def require_same_models(baseline: Scorecard, planned: Sequence[Scorer], *, whole
 def _without_false_excuse(pair: Pair) -> Pair:
     """A row's number, or an id in another file, is too little to say that a failure is the one already known."""
     old, new = pair
-    if old and new and old.status == new.status != "pass" and (old.suite != new.suite or new.id.isdigit()):
-        return pair if (old.question or old.reference) == (new.question or new.reference) else Pair(None, new)
+    if old and new and old.status == new.status != "pass":
+        is_named = same_name(old.suite, new.suite) and not is_number(new.id)
+        if not is_named and (old.question or old.reference) != (new.question or new.reference):
+            return Pair(None, new)
     return pair
 
 

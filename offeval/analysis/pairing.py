@@ -6,6 +6,7 @@ from itertools import chain
 from operator import attrgetter
 from typing import NamedTuple
 
+from offeval.pseudonyms import identity, is_pseudonym
 from offeval.store.scorecards import Verdict
 
 Key = Callable[[Verdict], Hashable]
@@ -27,9 +28,22 @@ class Pair(NamedTuple):
 
 def pair_up(before: Sequence[Verdict], after: Sequence[Verdict]) -> list[Pair]:
     """Every case of both, once: those of `after` in their order, and then the removed ones."""
+    if not any(is_pseudonym(each.id) or is_pseudonym(each.suite) for each in chain(before, after)):
+        return _pair_up(before, after, str)
+    # Either run may have been redacted, so cases are paired by what their names stand for.
+    old, new = ({each.position: each for each in run} for run in (before, after))
+    pairs = _pair_up(_by_identity(before), _by_identity(after), identity)
+    return [Pair(first and old[first.position], second and new[second.position]) for first, second in pairs]
+
+
+def _by_identity(verdicts: Iterable[Verdict]) -> list[Verdict]:
+    return [each._replace(suite=identity(each.suite), id=identity(each.id)) for each in verdicts]
+
+
+def _pair_up(before: Sequence[Verdict], after: Sequence[Verdict], as_id: Callable[[str], str]) -> list[Pair]:
     partners: dict[int, Verdict] = {}
     old, new = list(before), list(after)
-    for key in _keys(named=_suites_with_ids(before) | _suites_with_ids(after)):
+    for key in _keys(named=_suites_with_ids(before, as_id) | _suites_with_ids(after, as_id)):
         old, new = _match(old, new, key, partners)
     # An id alone is trusted only where no other suite that is left could own it.
     shared = _ids_in_several_suites(old) | _ids_in_several_suites(new)
@@ -75,13 +89,13 @@ def _match(
     return sorted(chain(keyless, *waiting.values()), key=attrgetter("position")), unmatched
 
 
-def _suites_with_ids(verdicts: Iterable[Verdict]) -> set[str]:
+def _suites_with_ids(verdicts: Iterable[Verdict], as_id: Callable[[str], str]) -> set[str]:
     """Those whose ids are anything but 1, 2, 3 and so on."""
     rows: Counter[str] = Counter()
     named = set()
     for verdict in verdicts:
         rows[verdict.suite] += 1
-        if verdict.id != str(rows[verdict.suite]):
+        if verdict.id != as_id(str(rows[verdict.suite])):
             named.add(verdict.suite)
     return named
 

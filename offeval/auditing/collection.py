@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from offeval.analysis.audit import Entry, Finding
-from offeval.cases import Case, Redaction
+from offeval.cases import Case
 from offeval.checks.dispatch import MAX_TEXT_CHARACTERS
 from offeval.expectations import Adherence, Exact, Fuzzy, Similarity
 from offeval.inputs.cells import as_text
@@ -49,7 +49,7 @@ class Collection:
     without_reference: int = 0
     items: list[Item] = field(default_factory=list)
     findings: list[Finding] = field(default_factory=list)
-    redactions: dict[Redaction, None] = field(default_factory=dict)
+    is_redacted: bool = False
 
 
 def collect(cases: Iterable[Case], settings: Settings, max_words: int) -> Collection:
@@ -58,8 +58,7 @@ def collect(cases: Iterable[Case], settings: Settings, max_words: int) -> Collec
     context_columns = {normal(name) for name in (*NAMES["context"], settings.columns.get("context", "context"))}
     for case in cases:
         found.cases += 1
-        if case.redaction:
-            found.redactions[case.redaction] = None
+        found.is_redacted |= case.redaction is not None
         given = _references(case)
         references = tuple(dict.fromkeys(text for text in given or () if text.strip()))
         entry = Entry(case.id, case.place, case.question or "", references)

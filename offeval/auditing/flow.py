@@ -5,16 +5,16 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import get_args
 
-from offeval.analysis.audit import Audit, Breadth, Entry, Finding, Kind
+from offeval.analysis.audit import Audit, Breadth, Finding, Kind
 from offeval.analysis.breadth import MOST_TEXTS, breadth_of
 from offeval.auditing.collection import Item, collect
 from offeval.auditing.settling import Settling
 from offeval.auditing.suspects import Search, embedded
-from offeval.cases import Redaction, Suite
+from offeval.cases import Suite
 from offeval.checks.blindness import Blindness
 from offeval.errors import InputError, SetupError
 from offeval.execution import Progress
-from offeval.matching.redaction import Redactor
+from offeval.redaction import Boundary
 from offeval.settings import Settings
 from offeval.toolkit.encoders import Embedder
 from offeval.toolkit.toolkit import Toolkit
@@ -32,7 +32,7 @@ def audit(
     collection = collect((case for suite in suites for case in suite.read()), settings, max_words)
     if collection.cases == collection.without_reference:
         raise InputError("No case has a reference, so there is nothing to audit. Give cases that expect a `value`.")
-    if collection.redactions:
+    if collection.is_redacted:
         settings = replace(settings, cache=False)  # vectors betray their texts
     toolkit = Toolkit(settings, notice, collection.cases)
     try:
@@ -40,7 +40,7 @@ def audit(
         if embedder is None:
             raise SetupError(toolkit.missing("embedder"))
         search = Search(collection.items, embedder, progress)
-        settling = Settling(toolkit, embedder, may_quote=not collection.redactions)
+        settling = Settling(toolkit, embedder, may_quote=not collection.is_redacted)
         settled, coverage = settling.settle(search.suspects, max_checks, progress)
         breadth = _breadth(collection.items, embedder)
     finally:
@@ -55,10 +55,7 @@ def audit(
         approximate=search.approximate,
         models=toolkit.models_used(),
     )
-    # A secret that one case hides may stand in its duplicate too, so every redaction applies to every case.
-    for redaction in collection.redactions:
-        found = _redacted(found, redaction)
-    return found
+    return Boundary.of(suites, settings).document(found, (case for suite in suites for case in suite.read()))
 
 
 def _in_order(findings: Sequence[Finding]) -> tuple[Finding, ...]:
@@ -79,16 +76,3 @@ def _breadth(items: Sequence[Item], embedder: Embedder) -> Breadth | None:
     readable = [text for text in texts if not blindness.to_any(text)]
     # Texts that the embedder cannot read all look alike to it.
     return breadth_of(readable, embedded(readable, embedder)) if 2 * len(readable) > len(texts) else None
-
-
-def _redacted(found: Audit, redaction: Redaction) -> Audit:
-    hide = Redactor(redaction.patterns, redaction.replacement).redact
-
-    def entry(case: Entry) -> Entry:
-        return Entry(hide(case.id), case.place, hide(case.question), tuple(map(hide, case.references)))
-
-    findings = tuple(Finding(each.kind, hide(each.reason), tuple(map(entry, each.cases))) for each in found.findings)
-    breadth = found.breadth
-    if breadth:
-        breadth = replace(breadth, topics=tuple(replace(each, example=hide(each.example)) for each in breadth.topics))
-    return replace(found, findings=findings, breadth=breadth)

@@ -54,6 +54,7 @@ def audit(
     """
     from offeval.auditing.flow import audit
     from offeval.inputs.loading import from_paths, load
+    from offeval.redaction import Boundary
     from offeval.reports.audit_lines import audit_lines
     from offeval.reports.documents import write_audit
     from offeval.reports.outputs import check_outputs
@@ -73,8 +74,10 @@ def audit(
     }
     once = functools.cache(notice)
     suites, settings = load(from_paths(paths), options, once)
-    check_outputs(output or [], [Path(suite.source) for suite in suites], (".json", ".jsonl"))
-    found = audit(suites, settings, once, progress, max_words=max_words, max_checks=max_checks)
+    boundary = Boundary.of(suites, settings)
+    with boundary.errors():
+        check_outputs(output or [], [Path(suite.source) for suite in suites], (".json", ".jsonl"))
+        found = audit(suites, settings, boundary.notices(once), progress, max_words=max_words, max_checks=max_checks)
     for each in output or []:
         write_audit(each, found)
     show(audit_lines(found, failing, verbose=verbose))

@@ -66,7 +66,8 @@ def calibrate(
     from offeval.calibrating import calibrate, candidates
     from offeval.inputs.labels import read_labels
     from offeval.inputs.loading import from_paths, load
-    from offeval.inputs.options import SETTINGS_FILE
+    from offeval.inputs.options import settings_file
+    from offeval.redaction import Boundary
     from offeval.reports.calibration_lines import calibration_lines
     from offeval.reports.documents import write_calibration
     from offeval.reports.outputs import check_outputs
@@ -92,24 +93,26 @@ def calibrate(
     suites, settings = load(from_paths([path]), options, once)
     if len(suites) > 1:
         raise InputError(f"{path}: matches {len(suites)} files. Give one dataset with a `label` column.")
-    settings_file = config or SETTINGS_FILE
-    check_outputs(output or [], [Path(suites[0].source), settings_file], (".html", ".json"))
-    labels = read_labels(suites[0], label_column, group_column)
-    with contextlib.redirect_stdout(sys.stderr):
-        found = calibrate(suites[0], labels, candidates(settings, mode), settings, max_false_pass, once, progress)
+    config = config or settings_file()
+    boundary = Boundary.of(suites, settings)
+    with contextlib.redirect_stdout(sys.stderr), boundary.errors():
+        check_outputs(output or [], [Path(suites[0].source), config], (".html", ".json"))
+        suite, wanted = boundary.places(suites[0]), candidates(settings, mode)
+        labels = read_labels(suite, label_column, group_column)
+        found = calibrate(suite, labels, wanted, settings, max_false_pass, boundary.notices(once), progress)
 
     show(calibration_lines(found, verbose=verbose))
     for each in output or []:
         write_calibration(each, found)
     if found.recommended is None:
         if write:
-            notice(f"{settings_file} was not changed: there is no recommendation to write.")
+            notice(f"{config} was not changed: there is no recommendation to write.")
         scored = any(each.right or each.wrong for measure in found.measures for each in measure.histogram)
         raise typer.Exit(1 if scored else 2)
     if write:
-        _write(settings_file, found, options)
+        _write(config, found, options)
     else:
-        notice(f"--write puts this into {settings_file}.")
+        notice(f"--write puts this into {config}.")
 
 
 def _write(path: Path, calibration: "Calibration", options: "Options") -> None:

@@ -138,6 +138,7 @@ def _run(
 ) -> int:
     from offeval.execution import execute
     from offeval.inputs.loading import from_paths, load
+    from offeval.redaction import Boundary
     from offeval.reports.outputs import check_outputs
     from offeval.reports.progress import notice, progress
     from offeval.reports.terminal import listing, summary_lines
@@ -146,6 +147,7 @@ def _run(
     if (label := options["label"]) is not None:
         checked_label(label)
     suites, settings = load(from_paths(paths), options, notice)
+    boundary = Boundary.of(suites, settings)
     baseline = None
     gate: Gate | None = None
 
@@ -154,11 +156,11 @@ def _run(
         if baseline:
             from offeval.analysis.gate import check_gate
 
-            gate = check_gate(baseline, saved, allowance)
+            gate = check_gate(boundary.baseline(baseline), saved, allowance)
         for output in outputs:
             _write(output, saved, gate)
 
-    with contextlib.redirect_stdout(sys.stderr):  # what the user's own code prints is not a result
+    with contextlib.redirect_stdout(sys.stderr), boundary.errors():  # what the user's own code prints is not a result
         if against is not None:
             from offeval.gating import load_baseline
 

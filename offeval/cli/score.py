@@ -32,10 +32,10 @@ def score(
 ) -> None:
     """Score one response against one reference, by both measures."""
     from offeval.api import one_pair
+    from offeval.execution import execute
     from offeval.expectations import Adherence, Similarity
     from offeval.inputs.loading import load
     from offeval.inputs.options import Options
-    from offeval.pipeline import Pipeline
     from offeval.reports.progress import notice
     from offeval.reports.terminal import check_lines, model_lines
     from offeval.results import CaseResult
@@ -62,7 +62,7 @@ def score(
     )
     suites, settings = load(one_pair(reference, response, question, chosen), options, notice)
     results: list[CaseResult] = []
-    outcome = Pipeline(suites, settings, notice).run(results.extend)
+    outcome, _ = execute(suites, settings, notice, save=False, keep=results.extend)
     show(line for check in results[0].checks for line in check_lines(check, verbose=verbose))
     show(["", *model_lines(outcome.models)])
     raise typer.Exit(outcome.summary.exit_code())

@@ -27,6 +27,7 @@ def validate(
     from offeval.inputs.problems import Problems
     from offeval.inputs.suites import read_suites
     from offeval.inspection import inspect_suite
+    from offeval.redaction import Boundary
     from offeval.reports.terminal import printable
     from offeval.settings import Settings
 
@@ -35,12 +36,14 @@ def validate(
     with problems.catching():
         columns = flags.named_columns(id_column, question_column, reference_column, response_column, context_column)
         settings = build_settings({"config": config, "metrics": metrics or None, "columns": columns})
+    problems.redact_with(settings.redaction_for())
     suites = read_suites(paths, settings, problems)
     for suite in suites:
         inspect_suite(suite, settings, problems)
     faults = problems.messages("error", "invalid")
-    show(printable(f"notice: {message}") for message in problems.messages("notice"))
-    show(printable(f"error: {message}") for message in faults)
+    hide = Boundary(problems.redactions).text
+    show(printable(f"notice: {hide(message)}") for message in problems.messages("notice"))
+    show(printable(f"error: {hide(message)}") for message in faults)
     cases = sum(suite.size for suite in suites)
     show([f"Problems: {len(faults):,}." if faults else f"Valid. Files: {len(suites):,}. Cases: {cases:,}."])
     raise typer.Exit(2 if faults else 0)
@@ -53,6 +56,7 @@ def init(
     """Write a working suite and a settings file that pins today's judge."""
     from importlib.resources import files
 
+    from offeval.inputs.options import settings_file
     from offeval.store.catalog import defaults_for
     from offeval.store.models import ModelStore
 
@@ -61,7 +65,7 @@ def init(
     judge = (installed or [entry for entry in judges if entry.starter])[0].name
     templates = files("offeval") / "templates"
     contents = {
-        folder / "offeval.yaml": (templates / "offeval.yaml").read_text("utf-8").replace("JUDGE", judge),
+        settings_file(folder): (templates / "offeval.yaml").read_text("utf-8").replace("JUDGE", judge),
         folder / "scenarios" / "example.yaml": (templates / "example.yaml").read_text("utf-8"),
         folder / "scenario.schema.json": _schema_text("scenario"),
     }

@@ -8,7 +8,7 @@ from offeval.diagnosis.machine import examine_devices, examine_disk, examine_pac
 from offeval.diagnosis.models import examine_models
 from offeval.diagnosis.network import examine_network
 from offeval.errors import OffevalError
-from offeval.inputs.options import SETTINGS_FILE, build_settings
+from offeval.inputs.options import build_settings, settings_file
 from offeval.settings import Settings
 
 
@@ -17,7 +17,7 @@ def diagnose(config: Path | None) -> Iterator[tuple[str, list[Finding]]]:
     settings, unread = Settings(), None
     try:
         settings = build_settings({"config": config})
-        source = config or (SETTINGS_FILE if SETTINGS_FILE.exists() else None)
+        source = config or (settings_file() if settings_file().exists() else None)
         yield "Settings", [Finding("ok", f"{source} is valid" if source else "No offeval.yaml here: the defaults hold")]
     except (OffevalError, OSError) as error:
         unread = Finding("note", "Not known until the settings can be read.")

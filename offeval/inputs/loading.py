@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from offeval.cases import Suite
+from offeval.cases import Redaction, Suite
 from offeval.errors import InputError
 from offeval.inputs.datasets import read_dataset
 from offeval.inputs.options import Options, build_settings, with_bare_threshold
@@ -14,6 +14,7 @@ from offeval.inputs.responses import join_responses
 from offeval.inputs.rows import Row, Rows
 from offeval.inputs.suites import read_suites
 from offeval.inputs.tables import STANDARD_INPUT
+from offeval.redaction import Boundary
 from offeval.settings import Settings
 
 Reader = Callable[[Settings, Problems], list[Suite]]
@@ -40,8 +41,18 @@ def from_rows(rows: Iterable[Mapping[str, Any]]) -> Reader:
 
 
 def load(read: Reader, options: Options, notice: Callable[[str], None]) -> tuple[list[Suite], Settings]:
-    settings = build_settings(options)
     problems = Problems()
+    problems.redact_with(Redaction() if options.get("redact") else None)  # the settings themselves may be at fault
+    boundary = Boundary(problems.redactions)
+    with boundary.errors():
+        return _load(read, options, boundary.notices(notice), problems)
+
+
+def _load(
+    read: Reader, options: Options, notice: Callable[[str], None], problems: Problems
+) -> tuple[list[Suite], Settings]:
+    settings = build_settings(options)
+    problems.redact_with(settings.redaction_for())
     suites = read(settings, problems)
     problems.raise_errors()
     threshold = options.get("threshold")

@@ -13,7 +13,7 @@ from offeval.inputs.values import checked_address, checked_metrics, checked_shar
 from offeval.settings import Device, Settings
 
 Checked = TypeVar("Checked")
-SETTINGS_FILE = Path("offeval.yaml")
+_SETTINGS_FILES = ("offeval.yaml", "offeval.yml")
 _IMPLIED_PROVIDERS = {"function": "python", "command": "command", "base_url": "openai"}
 
 
@@ -108,16 +108,25 @@ _REPLACING: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def settings_file(folder: Path = Path()) -> Path:
+    """The one in this folder, or where it would be."""
+    paths = [folder / name for name in _SETTINGS_FILES]
+    found = [path for path in paths if path.exists()]
+    if len(found) > 1:
+        raise InputError(f"{found[0]} and {found[1]} both hold settings. Keep one.")
+    return (found or paths)[0]
+
+
 def build_settings(options: Options) -> Settings:
     if unknown := options.keys() - Options.__annotations__.keys():
         name = min(unknown)
         raise InputError(f"`{name}` is not an option. {suggestion(name, Options.__annotations__)}")
     given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
     settings = Settings()
-    if "config" in given or SETTINGS_FILE.exists():
+    if "config" in given or settings_file().exists():
         from offeval.inputs.settings_file import read_settings  # pydantic takes a tenth of a second to import
 
-        settings = read_settings(Path(given.get("config", SETTINGS_FILE)))
+        settings = read_settings(Path(given["config"]) if "config" in given else settings_file())
 
     changes = {name: _checked(name, check, given[name]) for name, check in _REPLACING.items() if name in given}
     implied = [provider for option, provider in _IMPLIED_PROVIDERS.items() if option in given]

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO, Literal, TextIO
 
+from offeval.cases import Redaction
 from offeval.errors import InputError
 from offeval.inputs.rows import MAX_ROW_CHARACTERS
 from offeval.inputs.spool import DataFile
@@ -26,6 +27,12 @@ class Problem:
 @dataclass(slots=True)
 class Problems:
     found: list[Problem] = field(default_factory=list)
+    redactions: dict[Redaction, None] = field(default_factory=dict)
+    """Those that the inputs have asked for so far. They apply to the messages too, which may quote the inputs."""
+
+    def redact_with(self, redaction: Redaction | None) -> None:
+        if redaction:
+            self.redactions[redaction] = None
 
     def add(self, severity: Severity, place: str, message: str) -> None:
         self.found.append(Problem(severity, f"{place}: {message}"))

@@ -1,10 +1,13 @@
 """The shape of a scenario file."""
 
-from typing import Annotated, Any, Literal
+import difflib
+import re
+from itertools import chain
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
-from offeval.cases import Redaction
+from offeval.cases import DEFAULT_PATTERNS, Redaction
 from offeval.inputs.expectation_schema import Data, Expected, Texts
 from offeval.inputs.validation import Milliseconds, Section
 from offeval.inputs.yaml_tree import typed
@@ -21,24 +24,51 @@ def _usable_patterns(patterns: tuple[str, ...]) -> tuple[str, ...]:
     from offeval.matching.redaction import Redactor
 
     Redactor(patterns, "")
+    for pattern in patterns:
+        if meant := _built_in_meant_by(pattern):
+            raise ValueError(
+                f"`{pattern}` is not a built-in pattern. Did you mean `{meant}`? To hide that very text, write "
+                f"`(?:{pattern})`."
+            )
     return patterns
 
 
+def _built_in_meant_by(pattern: str) -> str | None:
+    """A slip such as `emails` is a valid regular expression, which would hide nothing."""
+    from offeval.matching.secret_forms import BUILT_IN
+
+    if pattern in BUILT_IN or not re.fullmatch(r"[A-Za-z][\w -]{1,30}", pattern):
+        return None
+    spelt = re.sub(r"[ -]", "_", pattern.lower())
+    first_word = spelt.partition("_")[0]
+    alike = (name for name in BUILT_IN if spelt.startswith(name) or (first_word[1:] and name.startswith(first_word)))
+    return next(chain(difflib.get_close_matches(spelt, BUILT_IN, n=1, cutoff=0.75), alike), None)
+
+
 Variables = Annotated[dict[str, Any], BeforeValidator(typed), AfterValidator(_single_values)]
+METADATA_IS_REDACTED = "`redactMetadata` cannot be false: ids, tags and columns are always redacted. Remove it."
 
 
 class RedactionSection(Section):
     """What to hide in everything that offeval writes."""
 
-    enabled: bool = False
+    enabled: bool = True
     patterns: Annotated[Texts, AfterValidator(_usable_patterns)] = ()
+    default_patterns: bool = Field(True, description="Whether the default patterns apply beside `patterns`.")
     redact_prompts: bool = True
     redact_responses: bool = True
-    redact_metadata: bool = False
+    redact_metadata: bool = Field(True, description="Ids, tags and columns are always redacted.")
     replacement: str = Redaction().replacement
 
+    @model_validator(mode="after")
+    def _hides_something(self) -> Self:
+        if not (self.patterns or self.default_patterns):
+            raise ValueError("`defaultPatterns: false` leaves nothing to hide. Add `patterns`.")
+        return self
+
     def build(self, inherited_patterns: tuple[str, ...] = ()) -> Redaction:
-        patterns = self.patterns or inherited_patterns
+        own = inherited_patterns + self.patterns
+        patterns = tuple(dict.fromkeys(DEFAULT_PATTERNS + own if own and self.default_patterns else own))
         return Redaction(patterns, self.replacement, self.redact_prompts, self.redact_responses)
 
 

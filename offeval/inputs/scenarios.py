@@ -9,7 +9,15 @@ from offeval.cases import Case, Message, Redaction, Suite, Target
 from offeval.errors import InputError
 from offeval.inputs.expectation_schema import EXPECTATION_KEYS
 from offeval.inputs.problems import Problems, Severity, suggestion
-from offeval.inputs.scenario_schema import CaseSection, ProviderConfig, Scenario, ScenarioHead, Setup
+from offeval.inputs.scenario_schema import (
+    METADATA_IS_REDACTED,
+    CaseSection,
+    ProviderConfig,
+    RedactionSection,
+    Scenario,
+    ScenarioHead,
+    Setup,
+)
 from offeval.inputs.substitution import ENVIRONMENT_NAME, VARIABLE, expand_environment, fill_variables
 from offeval.inputs.validation import validate
 from offeval.inputs.yaml_tree import List, Map, load_yaml, map_text, typed
@@ -57,6 +65,8 @@ class _ScenarioReader:
         head = validate(ScenarioHead, head_tree, self._path, self._problems) or ScenarioHead.model_construct(
             variables=_own_variables(head_tree)
         )
+        if head_tree.get("redaction") is not None:  # it applies to the messages even if no case can be read
+            self._problems.redact_with(self._redaction(head) if head.redaction else Redaction())
         self._check_variables(head.setup.system_prompt, self._all_variables(head, entries), tree.lines.get("setup", 1))
         cases = (self._read_case(head, entry, entries.lines[index]) for index, entry in enumerate(entries))
         return tuple(case for case in cases if case and self._settings.selects(case.tags))
@@ -86,7 +96,7 @@ class _ScenarioReader:
             response=section.response,
             tags=tuple(dict.fromkeys(head.tags + section.tags)),
             target=_target(head, section),
-            redaction=self._redaction(head, section),
+            redaction=self._redaction(head, section.redaction),
         )
 
     def _substituted(self, head: ScenarioHead, entry: Map) -> Map:
@@ -161,14 +171,17 @@ class _ScenarioReader:
     def _all_variables(head: ScenarioHead, entries: List) -> dict[str, Any]:
         return head.variables | {name: value for entry in entries for name, value in _own_variables(entry).items()}
 
-    def _redaction(self, head: ScenarioHead, section: CaseSection) -> Redaction | None:
-        block = section.redaction or head.redaction
+    def _redaction(self, head: ScenarioHead, own: RedactionSection | None = None) -> Redaction | None:
+        """`own` is a case's block."""
+        block = own or head.redaction
         if block is None:
             return self._settings.redaction_for()
-        if "enabled" not in block.model_fields_set and not self._settings.redact:
-            self._problems.add("notice", str(self._path), "a `redaction` block is off, as it lacks `enabled: true`.")
-        own = block.build(head.redaction.patterns if head.redaction else ())
-        return self._settings.redaction_for(own, enabled=block.enabled)
+        if not block.redact_metadata:
+            self._problems.add("notice", str(self._path), METADATA_IS_REDACTED)
+        built = block.build(head.redaction.patterns if head.redaction else ())
+        redaction = self._settings.redaction_for(built, enabled=block.enabled)
+        self._problems.redact_with(redaction)
+        return redaction
 
 
 def _own_variables(entry: Any) -> dict[str, Any]:

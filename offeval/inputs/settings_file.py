@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field
 from offeval.expectations import MAX_VOTES, VOTES, Mode
 from offeval.inputs.expectation_schema import Texts
 from offeval.inputs.problems import Problems
-from offeval.inputs.scenario_schema import RedactionSection
+from offeval.inputs.scenario_schema import METADATA_IS_REDACTED, RedactionSection
 from offeval.inputs.substitution import expand_environment
 from offeval.inputs.validation import Milliseconds, Section, Share, validate
 from offeval.inputs.values import checked_address, checked_metrics, checked_thresholds
@@ -61,7 +61,7 @@ class SettingsFile(Section):
     device: Device = "auto"
     columns: dict[Literal["id", "question", "reference", "response", "context"], str] = {}
     fail_under: Share | None = None
-    redaction: RedactionSection = Field(default_factory=RedactionSection)
+    redaction: RedactionSection = Field(default_factory=lambda: RedactionSection(enabled=False))
     evaluators: dict[str, str] = {}
 
     provider: str | None = None
@@ -81,6 +81,8 @@ def read_settings(path: Path) -> Settings:
     problems = Problems()
     keys = SettingsFile.keys() + _Hosted.keys() + RedactionSection.keys()
     file = validate(SettingsFile, map_text(load_yaml(path) or {}, expand_environment), path, problems, keys=keys)
+    if file and not file.redaction.redact_metadata:
+        problems.add("error", str(path), METADATA_IS_REDACTED)
     problems.raise_errors()
     assert file is not None
     servers = {name.replace("_", "-"): server for name, server in file.providers if server}

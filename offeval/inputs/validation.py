@@ -89,7 +89,8 @@ def _wrong_choice(subject: str, given: Any, context: Mapping[str, Any]) -> str:
     if "tag" in context:
         subject, given = "`type`", context["tag"]
     choices = re.findall(r"'([^']+)'", context.get("expected_tags") or context["expected"])
-    return f"{subject} cannot be `{str(given)[:60]}`. {suggestion(str(given), choices)}"
+    quoted = f"`{given}`" if len(str(given)) <= 60 else "that"  # redaction cannot recognise half of a secret
+    return f"{subject} cannot be {quoted}. {suggestion(str(given), choices)}"
 
 
 class _EditorSchema(GenerateJsonSchema):

@@ -1,30 +1,60 @@
 """Finds secrets and personal data in text, and replaces them."""
 
 import re
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
 from offeval.cases import DEFAULT_PATTERNS
 from offeval.matching.js_regex import JsPattern, compile_pattern
 from offeval.matching.js_text import to_code_points
 from offeval.matching.outcome import CannotMatchError
+from offeval.matching.plain_text import PlainText, Span
+from offeval.matching.secret_forms import BUILT_IN, ORDINARY_WORD, Found, is_label
 
-# To stay linear, an unbounded repeat that can fail afterwards may start only at the beginning of a run.
-_BUILT_IN = {
-    # The bounded option finds an address that begins where the last one ended.
-    "email": r"(?:(?<![\w.%+-])[\w.%+-]++|[\w.%+-]{1,64}+)@[\w.-]+\.[^\W\d_]{2,}",
-    "phone": r"(?a)(?:(?:\+1|\b1)[-.\s]?(?:\(\d{3}\)|\d{3})[-.\s]?|(?:\(\d{3}\)|\b\d{3})[-.\s]?|\b)\d{3}[-.\s]?\d{4}\b",
-    "credit_card": r"(?a)\b\d{4}(?:[-\s]?\d{4}){3}\b",
-    "ssn": r"(?a)\b\d{3}[-\s]?\d{2}[-\s]?\d{4}\b",
-    "api_key": r"(?ai)(?<![a-z0-9])(?:sk|pk|api|key)(?:[-_][\w-]{16,}|[a-z0-9]{16}[\w-]*)",
-    "aws_key": r"(?:AKIA|ASIA|ABIA|ACCA)[0-9A-Z]{16,}",
-    "secrets": (
-        r"""(?i)(?:password|secret|token|api_?key|auth)["']?\s*+[=:]\s*+"""
-        r"""(?:"(?:\\.|[^"\\\n])++"|'(?:\\.|[^'\\\n])++'|(?:(?:bearer|basic) +)?\S+)"""
-    ),
-    "ipv4": r"(?a)\b(?:(?:25[0-5]|2[0-4]\d|[01]?\d?\d)\.){3}(?:25[0-5]|2[0-4]\d|[01]?\d?\d)\b",
-    "jwt": r"(?a)(?<![\w-])(?=[\w-]*?eyJ)[\w-]++\.[\w-]++\.[\w-]*",
-}
+_WORD = re.compile(r"[^\W_]{2,}")
+_POSSIBLE_START = re.compile(r"(?<![^\W_])\S|[^\w\s]")
+_PUNCTUATION_AROUND = "\"'`*_.,;:!?()[]{}<>\\ \r\n"
+_SHORTEST_SECRET = 3
+_SHORTEST_INSIDE_A_WORD = 6
+_FRAGMENT = 4
+
+
+class KnownSecrets:
+    """Secrets that were found in one text, to be recognised in others, where they may stand without their label."""
+
+    def __init__(self, secrets: Iterable[str] = ()) -> None:
+        spellings = {each for secret in secrets for each in (secret, secret.strip(_PUNCTUATION_AROUND))}
+        self._secrets = {
+            each.lower()
+            for each in spellings
+            if len(each.strip(_PUNCTUATION_AROUND)) >= _SHORTEST_SECRET
+            and not ORDINARY_WORD.fullmatch(each.strip(_PUNCTUATION_AROUND))
+        }
+        self._lengths: defaultdict[str, set[int]] = defaultdict(set)
+        for secret in self._secrets:
+            self._lengths[secret[:_SHORTEST_SECRET]].add(len(secret))
+        words = [_WORD.findall(secret) for secret in self._secrets]
+        self._pieces = {piece for own in words for piece in (*own, *_fragments("".join(own)))}
+
+    def whole(self, text: str) -> Iterator[Span]:
+        for match in _POSSIBLE_START.finditer(text) if self._secrets else ():
+            start = match.start()
+            for length in self._lengths.get(text[start : start + _SHORTEST_SECRET].lower(), ()):
+                end = start + length
+                is_apart = length >= _SHORTEST_INSIDE_A_WORD or not text[end : end + 1].isalnum()
+                if is_apart and text[start:end].lower() in self._secrets:
+                    yield start, end
+
+    def pieces(self, text: str) -> Iterator[Span]:
+        """The words that are part of a secret."""
+        for word in _WORD.finditer(text) if self._secrets else ():
+            if self._pieces.issuperset(_fragments(word[0].lower())):
+                yield word.span()
+
+
+def _fragments(word: str) -> list[str]:
+    return [word[start : start + _FRAGMENT] for start in range(max(1, len(word) - _FRAGMENT + 1))]
 
 
 class Redactor:
@@ -32,33 +62,48 @@ class Redactor:
 
     def __init__(self, patterns: Sequence[str] = (), replacement: str = "[REDACTED]") -> None:
         chosen = patterns or DEFAULT_PATTERNS
-        self._built_in = [re.compile(_BUILT_IN[name]) for name in chosen if name in _BUILT_IN]
-        self._custom: list[JsPattern] = [compile_pattern(each, "") for each in chosen if each not in _BUILT_IN]
-        self._replacement = replacement
+        self.replacement = replacement
+        self._built_in = [finder for name in chosen for finder in BUILT_IN.get(name, ())]
+        self._custom: list[JsPattern] = [compile_pattern(each, "") for each in chosen if each not in BUILT_IN]
+        self._reads_labels = "secrets" in chosen
         # One result holds the same text in several places.
-        self._spans = lru_cache(maxsize=32)(self._find_spans)
+        self._find = lru_cache(maxsize=256)(self._find_anew)
 
-    def redact(self, text: str) -> str:
-        """The text with each match replaced. Matches that overlap share one replacement."""
+    def redact(self, text: str, known: KnownSecrets | None = None, *, pieces: bool = False) -> str:
+        """The text with each match, and each known secret, replaced. Those that overlap share one replacement."""
         text = to_code_points(text)
-        pieces: list[str] = []
+        plain, found = self._find(text)
+        spans = [(each.start, each.end) for each in found]
+        if known:
+            for search in (known.whole, known.pieces) if pieces else (known.whole,):
+                spans += [*search(text), *(plain.original_span(*span) for span in search(plain.text))]
+        parts: list[str] = []
         position = 0
-        for start, end in self._spans(text):
+        for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
             if start >= position:
-                pieces += [text[position:start], self._replacement]
+                parts += [text[position:start], self.replacement]
             position = max(position, end)
-        return "".join(pieces) + text[position:]
+        return "".join(parts) + text[position:]
 
     def secrets(self, text: str) -> list[str]:
-        """The distinct matches, in the order they start; the longer first where two start together."""
-        text = to_code_points(text)
-        return list(dict.fromkeys(text[start:end] for start, end in self._spans(text)))
+        """The distinct secrets, without their labels, in the order they start."""
+        return list(dict.fromkeys(each.secret for each in sorted(self._find(to_code_points(text))[1])))
 
-    def _find_spans(self, text: str) -> list[tuple[int, int]]:
-        # Every pattern sees the original text, so one replacement cannot hide the rest of a secret from the next.
-        spans = [found.span() for pattern in self._built_in for found in pattern.finditer(text)]
+    def is_label(self, name: str) -> bool:
+        """Whether all that a column or a key of this name holds is secret."""
+        return self._reads_labels and is_label(name)
+
+    def _find_anew(self, text: str) -> tuple[PlainText, list[Found]]:
+        plain, found = PlainText(text), self._matches(text)
+        if plain.text and plain.text != text:
+            found += [Found(*plain.original_span(start, end), it) for start, end, it in self._matches(plain.text)]
+        return plain, found
+
+    def _matches(self, text: str) -> list[Found]:
+        # Every pattern sees the whole text, so one replacement cannot hide the rest of a secret from the next.
+        found = [each for finder in self._built_in for each in finder(text)]
         try:
-            spans += [span for pattern in self._custom for span in pattern.spans(text)]
+            spans = [span for pattern in self._custom for span in pattern.spans(text)]
         except CannotMatchError:
-            spans.append((0, len(text)))
-        return sorted(spans, key=lambda span: (span[0], -span[1]))
+            spans = [(0, len(text))]
+        return found + [Found(start, end, text[start:end]) for start, end in spans]

@@ -27,6 +27,8 @@ def table_row(record: Mapping[str, Any]) -> dict[str, Any]:
     for check in record["checks"]:
         row |= {f"{check['type']}_{key}": check[key] for key in ("status", "score", "reason")}
     row |= {key: record[key] for key in ("tags", "redacted", "origin", "checks")}
+    if hashes := record.get("unredacted_hashes"):
+        row["unredacted_hashes"] = hashes
     return with_own_columns(row, record["columns"])
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from offeval.errors import InputError
+from offeval.pseudonyms import same_name
 from offeval.store.files import RUNS_FOLDER, is_file, replacing
 
 LATEST = "latest"
@@ -99,7 +100,7 @@ def _find(name: str) -> StoredRun:
         from offeval.store.result_files import read_results
 
         return StoredRun(name, path, {}, partial(read_results, path))
-    if labelled := [run for run in saved_runs(lambda _: None) if run.label == name]:
+    if labelled := [run for run in saved_runs(lambda _: None) if run.label and same_name(run.label, name)]:
         return labelled[-1]
     begun = [folder for folder in _folders() if name and folder.name.startswith(name)]
     if len(begun) == 1:

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from offeval.pseudonyms import same_name
 from offeval.results import Status, Tally
 from offeval.store.history import StoredRun
 
@@ -32,7 +33,7 @@ class Scorer(NamedTuple):
     sha256: str | None = None
 
     def is_same(self, other: "Scorer") -> bool:
-        return self.sha256 == other.sha256 if self.sha256 and other.sha256 else self.name == other.name
+        return self.sha256 == other.sha256 if self.sha256 and other.sha256 else same_name(self.name, other.name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -69,7 +70,7 @@ def scorecard_of(run: StoredRun) -> Scorecard:
     measures: defaultdict[str, defaultdict[str, set[Any]]] = defaultdict(lambda: defaultdict(set))
     for position, record in enumerate(run.records()):
         checks = list(leaf_checks(record["checks"]))
-        verdicts.append(_verdict(record, checks, position))
+        verdicts.append(_verdict(record, position))
         for check in checks:
             mode, settings = check["details"].get("mode"), measures[check["type"]]
             for name, value in (
@@ -119,13 +120,21 @@ def _scorers(run: StoredRun, roles: Mapping[str, str]) -> tuple[Scorer, ...]:
     return tuple(sorted(used, key=str))
 
 
-def _verdict(record: Mapping[str, Any], checks: Sequence[Mapping[str, Any]], position: int) -> Verdict:
+def _verdict(record: Mapping[str, Any], position: int) -> Verdict:
+    suite, status = sys.intern(record["suite"]), record["status"]
+    return Verdict(suite, record["id"], status, record["score"], tuple(record["tags"]), *text_hashes(record), position)
+
+
+def text_hashes(record: Mapping[str, Any]) -> tuple[str, str]:
+    """Of a result's question and references, as they were before any redaction."""
+    references = [check["reference"] for check in leaf_checks(record["checks"]) if check["reference"] is not None]
+    if kept := record.get("unredacted_hashes"):
+        question, _, reference = kept.partition(":")
+        return question, reference if references else ""  # a CSV file has no references to compare
     # Which of several references counts depends on the response, so the whole list is taken where the record has it.
     listed = [cell for name, cell in record["columns"].items() if name.lower() == "references" and cell]
-    counted = sorted({check["reference"] for check in checks if check["reference"]})
-    suite, status = sys.intern(record["suite"]), record["status"]
-    digests = _digest(record["question"]), _digest(counted and (listed or counted))
-    return Verdict(suite, record["id"], status, record["score"], tuple(record["tags"]), *digests, position)
+    counted = sorted(set(filter(None, references)))
+    return _digest(record["question"]), _digest(counted and (listed or counted))
 
 
 def _digest(value: object) -> str:
