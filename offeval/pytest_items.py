@@ -15,7 +15,7 @@ from offeval.execution import execute
 from offeval.inputs.loading import from_paths, load
 from offeval.inputs.options import settings_file
 from offeval.pacing import batch_share
-from offeval.redaction import Boundary
+from offeval.redaction import shown_id
 from offeval.reports.terminal import case_block, one_line, printable, unstyled
 from offeval.results import CaseResult
 
@@ -31,10 +31,8 @@ class ScenarioFile(pytest.File):
             )
         except OffevalError as error:
             raise self.CollectError(printable(str(error))) from error
-        boundary = Boundary.of([self._suite], self._settings)
         for case in self._suite.read():
-            public = boundary.result(CaseResult.of(case, ()), case)
-            test = CaseTest.from_parent(self, name=one_line(public.id), case=case)
+            test = CaseTest.from_parent(self, name=one_line(shown_id(case)), case=case)
             test.add_marker("offeval")
             test.extra_keyword_matches.update(case.tags)  # they select tests, and are never shown
             yield test

@@ -118,6 +118,11 @@ class Boundary:
         return _redactor_for(*self._redactions)
 
 
+def shown_id(case: Case) -> str:
+    """For naming a case that has no result yet."""
+    return _CaseRedactor(case, case.redaction, CaseResult.of(case, ())).id() if case.redaction else case.id
+
+
 class _CaseRedactor:
     """A secret that is recognised in one of a case's texts is hidden in all of them."""
 
@@ -130,10 +135,13 @@ class _CaseRedactor:
         self._hide_pieces = partial(redactor.redact, known=known, pieces=True)
         self._holds_secret = any(self._hide(text) != text for text in _scored_texts(case))
 
+    def id(self) -> str:
+        return _pseudonym(self._result.id, self._hide)
+
     def result(self) -> CaseResult:
         result, hide = self._result, self._hide
         own = {
-            "id": _pseudonym(result.id, hide),
+            "id": self.id(),
             "tags": tuple(_pseudonym(tag, hide, standing_for=tag.casefold()) for tag in result.tags),
             "question": _changed(result.question, hide) if self._redaction.prompts else result.question,
             "columns": self._cell(result.columns),

@@ -52,12 +52,12 @@ def is_label(name: str) -> bool:
     return _IS_LABEL.search(name.strip("*_`:\t\r ")) is not None
 
 
-def _matches(pattern: str, needs: str = "") -> Finder:
-    """`needs` is a text that every match holds, and is far quicker to look for."""
+def _matches(pattern: str, needs: str = "", *, hides: str | int = 0) -> Finder:
+    """`needs` is a text that every match holds, and is far quicker to look for. `hides` is a group."""
 
     def find(text: str) -> Iterator[Found]:
         for match in re.finditer(pattern, text) if needs in text else ():
-            yield Found(*match.span(), match.groupdict().get("secret") or match[0])
+            yield Found(*match.span(hides), match.groupdict().get("secret") or match[0])
 
     return find
 
@@ -120,7 +120,8 @@ BUILT_IN: dict[str, tuple[Finder, ...]] = {
         _matches(rf"(?a)\(?{_NUMBER_START}(?!\d\d[-./]\d\d[-./]\d{{4}})0[1-9](?:[-./ )]{{0,2}}\d){{7,11}}{_END}"),
         _matches(
             r"(?ai)\b(?:(?:tele)?phone|tel|mobile|cell|call|ring|dial|whatsapp|fax)\b[^\d\n(+]{0,20}+"
-            rf"(?!\d{{4}}-\d\d-\d\d|\d\d[-.]\d\d[-.]\d{{4}})(?P<secret>\(?\d(?:[-. ()]{{0,2}}\d){{7,12}}){_END}"
+            rf"(?!\d{{4}}-\d\d-\d\d|\d\d[-.]\d\d[-.]\d{{4}})(?P<secret>\(?\d(?:[-. ()]{{0,2}}\d){{7,12}}){_END}",
+            hides="secret",
         ),
     ),
     "credit_card": (

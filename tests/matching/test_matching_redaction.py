@@ -39,7 +39,7 @@ def test_built_in(name, secret):
         ("calls_4155550134.csv", "calls_#.csv"),
         ("415\u2011555\u20110134, ４１５５５５０１３４", "#, #"),
         ("Ring +33 6 12 34 56 78 or 020 7946 0958.", "Ring # or #."),
-        ("Mobile: 98765 43210", "#"),
+        ("Mobile: 98765 43210", "Mobile: #"),
         ("GB82 WEST 1234 5698 7654 32 is mine", "# is mine"),
         ("378282246310005 12/29", "# 12/29"),
         ("The password for the guest network is swordfish", "The #"),
