@@ -10,7 +10,15 @@ from offeval.cases import Case, Message, Redaction, Suite, Target, split_tags
 from offeval.errors import InputError
 from offeval.inputs.expectation_schema import EXPECTATION_KEYS
 from offeval.inputs.problems import Problems, Severity, suggestion
-from offeval.inputs.scenario_schema import CaseSection, ProviderConfig, Scenario, ScenarioHead, Setup
+from offeval.inputs.scenario_schema import (
+    METADATA_IS_REDACTED,
+    CaseSection,
+    ProviderConfig,
+    RedactionSection,
+    Scenario,
+    ScenarioHead,
+    Setup,
+)
 from offeval.inputs.substitution import (
     PLACEHOLDER,
     PROMPT_PLACEHOLDER,
@@ -68,6 +76,8 @@ class _ScenarioReader:
         head = validate(ScenarioHead, head_tree, self._path, self._problems) or ScenarioHead.model_construct(
             variables=_own_variables(head_tree)
         )
+        if head_tree.get("redaction") is not None:  # it applies to the messages even if no case can be read
+            self._problems.redact_with(self._redaction(head) if head.redaction else Redaction())
         self._setup_line = tree.lines.get("setup", 1)
         cases = (self._selected_case(head, entry, entries.lines[index]) for index, entry in enumerate(entries))
         return tuple(filter(None, cases))
@@ -110,7 +120,7 @@ class _ScenarioReader:
             response=section.response,
             tags=split_tags(head.tags + section.tags),
             target=_target(head, section),
-            redaction=self._redaction(head, section),
+            redaction=self._redaction(head, section.redaction),
         )
 
     def _substituted(self, head: ScenarioHead, entry: Map) -> Map:
@@ -178,14 +188,17 @@ class _ScenarioReader:
             for child in expected["expectations"]:
                 self._drop_idle_expectation_keys(child)
 
-    def _redaction(self, head: ScenarioHead, section: CaseSection) -> Redaction | None:
-        block = section.redaction or head.redaction
+    def _redaction(self, head: ScenarioHead, own: RedactionSection | None = None) -> Redaction | None:
+        """`own` is a case's block."""
+        block = own or head.redaction
         if block is None:
             return self._settings.redaction_for()
-        if "enabled" not in block.model_fields_set and not self._settings.redact:
-            self._problems.add("notice", str(self._path), "a `redaction` block is off, as it lacks `enabled: true`.")
-        own = block.build(head.redaction.patterns if head.redaction else ())
-        return self._settings.redaction_for(own, enabled=block.enabled)
+        if not block.redact_metadata:
+            self._problems.add("notice", str(self._path), METADATA_IS_REDACTED)
+        built = block.build(head.redaction.patterns if head.redaction else ())
+        redaction = self._settings.redaction_for(built, enabled=block.enabled)
+        self._problems.redact_with(redaction)
+        return redaction
 
 
 def _own_variables(entry: Any) -> dict[str, Any]:
