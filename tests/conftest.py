@@ -2,8 +2,11 @@
 
 import json
 import os
+import re
+import shutil
 import subprocess
 import sys
+import tempfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,6 +22,34 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 
 INSTALLED_MODELS = models_folder()
+
+# What the machine needs to run programs, and to reach the hub. No other variable of the user's reaches a test.
+_KEPT_VARIABLES = re.compile(
+    r"PATH|PATHEXT|HOME|USER\w*|LOGNAME|SHELL|LANG|LC_\w+|TMPDIR|TEMP|TMP|PYTEST_\w+|VIRTUAL_ENV"
+    r"|PYTHON(PATH|HOME|DONTWRITEBYTECODE)|PYENV_\w+|\w*BLAS_\w+|\w+_CA_BUNDLE"
+    r"|(DY)?LD_\w+|CUDA_\w+|SYSTEM\w+|WINDIR|COMSPEC|\w*APPDATA|PIP_\w+|PLAYWRIGHT_\w+|OFFEVAL_OUTSIDE_DATA"
+    r"|HF_HUB_(\w+_TIMEOUT|DISABLE_XET)|SSL_CERT_\w+|HTTPS_PROXY|NO_PROXY",
+    re.IGNORECASE,
+)
+
+
+def pytest_configure(config):
+    """Before any test is imported, since Hugging Face's libraries read their settings as they load."""
+    scratch = Path(tempfile.mkdtemp(prefix="offeval-tests-"))
+    config.add_cleanup(lambda: shutil.rmtree(scratch, ignore_errors=True))
+    for name in [name for name in os.environ if not _KEPT_VARIABLES.fullmatch(name)]:
+        del os.environ[name]
+    os.environ.update(
+        OFFEVAL_MODELS=str(INSTALLED_MODELS),
+        OFFEVAL_CACHE=str(scratch / "offeval"),
+        HF_HOME=str(scratch / "huggingface"),
+    )
+
+
+@pytest.fixture(autouse=True)
+def _own_folder(tmp_path, monkeypatch):
+    """Away from an `offeval.yaml` that the user has made in the clone."""
+    monkeypatch.chdir(tmp_path)
 
 
 @dataclass
@@ -102,7 +133,6 @@ def shared_offeval(tmp_path_factory):
 @pytest.fixture
 def in_process(tmp_path, monkeypatch):
     """For tests of the Python API."""
-    monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("OFFEVAL_CACHE", str(tmp_path / "cache"))
 
 
