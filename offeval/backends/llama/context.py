@@ -3,6 +3,7 @@
 import ctypes
 import weakref
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offeval.backends.devices import compute_threads
+from offeval.backends.llama.handles import owned_by
 from offeval.backends.llama.model import GgufModel, last_error
 from offeval.errors import SetupError
 
@@ -37,13 +39,13 @@ class Context:
         if model.has_encoder:
             # With T5's position bias, flash attention aborts the process.
             parameters.flash_attn_type = llama.LLAMA_FLASH_ATTN_TYPE_DISABLED
-        handle = llama.llama_init_from_model(model.handle, parameters)
+        handle = owned_by(self, lambda: llama.llama_init_from_model(model.handle, parameters), partial(_free, model))
         if not handle:
             raise SetupError(f"{model.path}: could not be started ({last_error()}). Free some memory and try again.")
         self.handle = handle
         self._memory = llama.llama_get_memory(handle)
         self._batch = llama.llama_batch_init(BATCH_TOKENS, 0, sequences)
-        weakref.finalize(self, _release, handle, self._batch, model).atexit = False
+        weakref.finalize(self, llama.llama_batch_free, self._batch).atexit = False
 
     def adapt(self, path: Path | None) -> None:
         """From now on, passes go through this adapter, or through none."""
@@ -97,6 +99,5 @@ class Context:
             raise SetupError(f"{self._model.path}: llama.cpp failed with status {status} ({last_error()}).")
 
 
-def _release(handle: llama.llama_context_p, batch: llama.llama_batch, _model_kept_alive: GgufModel) -> None:
-    llama.llama_batch_free(batch)
+def _free(_model_kept_alive: GgufModel, handle: llama.llama_context_p) -> None:
     llama.llama_free(handle)

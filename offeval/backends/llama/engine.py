@@ -13,6 +13,7 @@ from itertools import count, islice, takewhile
 from offeval.backends.generation import Adapter, Job, Sample
 from offeval.backends.llama.context import BATCH_TOKENS, Context, Entry
 from offeval.backends.llama.guessing import Guesser
+from offeval.backends.llama.handles import in_use
 from offeval.backends.llama.model import GgufModel
 from offeval.backends.llama.reply import Reply, TokenizedJob
 from offeval.batching import in_groups
@@ -36,10 +37,13 @@ class Engine:
         self._cells = MAX_WINDOW // 2 if model.has_encoder else MAX_WINDOW
         self._prefix: list[int] = []
         self._adapter: Adapter | None = None
+        if model.device != "cpu":
+            self._reset()  # a card with no room for the cache fails now, while the CPU can still be chosen
 
     def run(self, jobs: Sequence[Job]) -> list[list[Sample] | None]:
         """One sample for each seed of each job, or None for a job beyond the window: nothing is ever truncated."""
-        return in_groups(jobs, lambda job: job.adapter, self._run)
+        with in_use():
+            return in_groups(jobs, lambda job: job.adapter, self._run)
 
     def _run(self, adapter: Adapter | None, jobs: list[Job]) -> list[list[Sample] | None]:
         if adapter != self._adapter:
@@ -57,7 +61,8 @@ class Engine:
         try:
             self._generate(deque(self._in_fitting_groups(forks)), shared)
         except BaseException:
-            self._reset()  # interrupted replies must not leak into the next call's prompts
+            if "_context" in vars(self):  # interrupted replies must not leak into the next call's prompts
+                self._reset()
             raise
         return [[reply.sample for reply in fork[1] if reply.sample] if fork else None for fork in planned]
 

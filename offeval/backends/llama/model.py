@@ -2,7 +2,6 @@
 
 import ctypes
 import re
-import weakref
 from collections import deque
 from collections.abc import Sequence
 from functools import cached_property
@@ -10,6 +9,7 @@ from pathlib import Path
 
 import llama_cpp as llama
 
+from offeval.backends.llama.handles import owned_by
 from offeval.backends.llama.template import ChatTemplate
 from offeval.cases import Message
 from offeval.errors import SetupError
@@ -51,11 +51,11 @@ class GgufModel:
         self.device = gpu if gpu and use_gpu else "cpu"
         parameters = llama.llama_model_default_params()
         parameters.n_gpu_layers = 0 if self.device == "cpu" else _ALL_LAYERS
-        handle = llama.llama_model_load_from_file(str(path).encode(), parameters)
+        file = str(path).encode()
+        handle = owned_by(self, lambda: llama.llama_model_load_from_file(file, parameters), llama.llama_model_free)
         if not handle:
             raise SetupError(f"{path}: cannot be loaded as a GGUF model ({last_error()}). Fetch the file again.")
         self.handle = handle
-        weakref.finalize(self, llama.llama_model_free, handle).atexit = False
 
         vocabulary = llama.llama_model_get_vocab(handle)
         if not vocabulary:
