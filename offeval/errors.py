@@ -1,5 +1,9 @@
 """Problems that the user can fix. Each message says what happened, where, and what to do."""
 
+import textwrap
+
+_QUOTED_CHARACTERS = 300
+
 
 class OffevalError(Exception):
     """Base of every error that offeval shows without a traceback."""
@@ -23,3 +27,21 @@ class RequestError(OffevalError):
 
 class UnreachableError(RequestError):
     """A server has never answered, so every other call would fail too."""
+
+
+class TooLongError(RequestError):
+    """A server refused a text for its length, or read only part of it."""
+
+
+class OutOfTokensError(RequestError):
+    """A model reached its limit on tokens before the first word of its reply."""
+
+
+def excerpt(text: str) -> str:
+    """Another program's message, on one short line. No word is cut: half a secret would get past redaction."""
+    start = text.lstrip()[: 10 * _QUOTED_CHARACTERS].encode(errors="replace").decode()
+    return textwrap.shorten(start, _QUOTED_CHARACTERS, break_long_words=False, break_on_hyphens=False)
+
+
+def describe(error: BaseException) -> str:
+    return excerpt(f"{type(error).__name__}: {error}".removesuffix(": "))

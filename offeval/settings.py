@@ -23,6 +23,8 @@ class Connection:
     api_version: str | None = None
     timeout: float = 60.0
     max_retries: int = 2
+    proxy: str | None = None
+    proxy_login_env: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +34,9 @@ class HostedModels:
     connection: Connection
     judge_model: str | None = None
     embedding_model: str | None = None
+    judge_window: int | None = None
+    judge_max_tokens: int | None = None
+    embedding_window: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

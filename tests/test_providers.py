@@ -183,7 +183,7 @@ def test_azure_has_its_own_routes(offeval, server):
 )
 def test_a_server_that_is_not_permitted_is_refused_before_any_request(connection, settings, message):
     with pytest.raises(SetupError, match=message):
-        ServerProvider("openai", "m", Target(connection=connection), settings)
+        ServerProvider("openai", "m", Target(connection=connection), settings, print)
 
 
 def test_a_real_llama_cpp_server_answers_and_judges(offeval, installed):

@@ -1,50 +1,33 @@
-"""Talks to one OpenAI-compatible server.
+"""Asks an OpenAI-compatible server for replies and vectors, and allows for the ways in which such servers differ."""
 
-It is built on urllib3 and not on OpenAI's client, which takes addresses, headers and proxies from the environment.
-Here a request goes to the given address and nowhere else: no proxy, and no redirect.
-"""
-
-import ipaddress
-import json
-import math
 import os
-import re
-import time
-from collections.abc import Callable, Sequence
-from multiprocessing.pool import ThreadPool
-from typing import Any, TypeVar
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
 from urllib.parse import quote
 
-import urllib3
-
 from offeval.backends.generation import Sample
+from offeval.backends.token_counts import generous_count, least_count
+from offeval.backends.transport import HttpError, Transport, host_of
 from offeval.cases import Message
-from offeval.errors import RequestError, SetupError, UnreachableError
+from offeval.errors import OutOfTokensError, RequestError, SetupError, TooLongError, excerpt
 from offeval.settings import Connection
-
-Item = TypeVar("Item")
-Answer = TypeVar("Answer")
 
 OPENAI_HOST = "api.openai.com"
 AZURE_SUFFIX = ".openai.azure.com"
 DEFAULT_CONCURRENCY = 4
-_RETRIED_STATUSES = (408, 409, 429, 500, 502, 503, 504)
+_AZURE_SUFFIXES = (
+    AZURE_SUFFIX,
+    ".cognitiveservices.azure.com",
+    ".services.ai.azure.com",
+    ".api.cognitive.microsoft.com",
+    ".openai.azure.us",
+    ".openai.azure.cn",
+)
+_AZURE_V1 = "/openai/v1"
 _CUT_SHORT = ("length", "content_filter", "tool_calls")
-_MAX_RETRY_AFTER_SECONDS = 120
-_MAX_REPLY_BYTES = 100_000_000
-_QUOTED_CHARACTERS = 300
-
-
-def host_of(url: str) -> str:
-    return urllib3.util.parse_url(url).host or ""
-
-
-def is_loopback(url: str) -> bool:
-    host = host_of(url).strip("[]")
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
+_SMALLEST_WINDOW = 500
+_PADDING = " and so on" * 8
 
 
 def same_server(first: str, second: str) -> bool:
@@ -55,7 +38,8 @@ def same_server(first: str, second: str) -> bool:
 def key_for(connection: Connection) -> str | None:
     """The usual variables hold keys for OpenAI and Azure, so no other host gets them unless the user says so."""
     host, secure = host_of(connection.base_url), connection.base_url.startswith("https:")
-    usual = "OPENAI_API_KEY" if host == OPENAI_HOST else "AZURE_OPENAI_API_KEY" if host.endswith(AZURE_SUFFIX) else None
+    is_azure = host.endswith(_AZURE_SUFFIXES)
+    usual = "OPENAI_API_KEY" if host == OPENAI_HOST else "AZURE_OPENAI_API_KEY" if is_azure else None
     variable = connection.api_key_env or (usual if secure else None)
     if variable is None:
         return None
@@ -66,57 +50,40 @@ def key_for(connection: Connection) -> str | None:
     return key
 
 
-def concurrently(work: Callable[[Item], Answer], items: Sequence[Item], threads: int) -> list[Answer]:
-    if threads == 1 or len(items) < 2:
-        return [work(item) for item in items]
-    with ThreadPool(min(threads, len(items))) as pool:  # its threads do not hold up Ctrl-C
-        return list(pool.imap(work, items))
-
-
-class _Retry(urllib3.Retry):
-    def parse_retry_after(self, retry_after: str) -> float:
-        """Some servers send a fraction, which the standard does not allow."""
-        if re.fullmatch(r"\s*\d{1,9}\.\d*\s*", retry_after):
-            retry_after = str(math.ceil(float(retry_after)))
-        try:
-            return super().parse_retry_after(retry_after)
-        except urllib3.exceptions.InvalidHeader:
-            return 0
-
-
 class Endpoint:
     def __init__(self, connection: Connection, key: str | None, *, offline: bool) -> None:
         self.url = connection.base_url
-        if offline and not is_loopback(self.url):
-            raise SetupError(f"--offline forbids {self.url}. Use a local model, or run without --offline.")
-        if key and not (key.isascii() and key.isprintable()):
-            raise SetupError(f"The key for {self.url} has characters that no key has. Check its variable.")
-        self._connection = connection
+        self.refused: set[str] = set()
+        """The sampling settings that the server does not take as they are."""
+        self._api_version = connection.api_version
         self._key = key
-        self._pool = urllib3.PoolManager(maxsize=256)
-        self._has_answered = False
-        self._refused: frozenset[str] = frozenset()
+        self._transport = Transport(connection, key, offline=offline)
 
     def chat(
-        self, model: str, messages: Sequence[Message], *, timeout: float | None = None, **sampling: Any
+        self,
+        model: str,
+        messages: Sequence[Message],
+        *,
+        timeout: float | None = None,
+        window: int | None = None,
+        **sampling: Any,
     ) -> list[Sample]:
         """At least one sample, and at most `n`: some servers ignore it. A setting that is None is not sent."""
-        body = {"model": model, "messages": [{"role": m.role, "content": m.content} for m in messages]}
-        reply = self._post_chat(body, sampling, timeout, self._refused)
+        reply = self._post_chat(model, messages, sampling, timeout, frozenset(self.refused))
         try:
+            choices = reply["choices"][: sampling.get("n") or 1]
             samples = [
                 Sample(choice["message"]["content"], choice.get("finish_reason") not in _CUT_SHORT)
-                for choice in reply["choices"][: sampling.get("n") or 1]
-                if isinstance(choice["message"]["content"], str)
+                for choice in choices
+                if isinstance(choice["message"].get("content"), str) and not choice["message"].get("refusal")
             ]
             # A reply that was stopped before its first word is not an empty answer: it would pass any list of bans.
             samples = [sample for sample in samples if sample.text.encode().strip() or sample.complete]
         except (KeyError, TypeError, AttributeError, UnicodeEncodeError):
-            samples = []
+            raise RequestError(f"{self.url} sent a reply with no text in it.") from None
+        self._check_all_was_read(model, messages, reply, timeout, window)
         if not samples:
-            raise RequestError(
-                f"{self.url} sent a reply with no text in it. If the model thinks first, raise --max-tokens."
-            )
+            raise self._why_no_text(choices)
         return samples
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
@@ -127,92 +94,108 @@ class Endpoint:
         except (KeyError, TypeError, ValueError) as error:
             raise RequestError(f"{self.url} did not send one vector for each text.") from error
 
+    def _why_no_text(self, choices: list[dict[str, Any]]) -> RequestError:
+        for choice in choices:
+            if refusal := choice["message"].get("refusal"):
+                return RequestError(f"the model refused to answer: {excerpt(str(refusal))}")
+            match choice.get("finish_reason"):
+                case "length":
+                    return OutOfTokensError("the model reached its limit on tokens before it began to answer.")
+                case "content_filter":
+                    return RequestError(f"the content filter of {self.url} withheld the reply.")
+                case "tool_calls":
+                    return RequestError("the model called a tool, and gave no text.")
+        return RequestError(f"{self.url} sent a reply with no text in it.")
+
+    def _check_all_was_read(
+        self, model: str, messages: Sequence[Message], reply: dict[str, Any], timeout: float | None, window: int | None
+    ) -> None:
+        """Ollama drops the start of a prompt that is beyond its context, and only the count of tokens shows it."""
+        read, is_ollama = _usage(reply, "prompt_tokens"), reply.get("system_fingerprint") == "fp_ollama"
+        advice = "Give the server a longer context (for Ollama, OLLAMA_CONTEXT_LENGTH)"
+        if _may_be_cut(messages, read, drops_turns=is_ollama) and read == self._read_if_longer(
+            model, messages, timeout
+        ):
+            raise TooLongError(f"{self.url} read only {read:,} tokens of the prompt, and dropped the rest. {advice}.")
+        # It also drops the start to make room for a long reply.
+        if is_ollama and window and read + _usage(reply, "completion_tokens") > window:
+            raise TooLongError(
+                f"the prompt and the reply outgrew a window of {window:,} tokens. {advice}, and set "
+                "`openai.judgeWindow` to it."
+            )
+
+    def _read_if_longer(self, model: str, messages: Sequence[Message], timeout: float | None) -> int | None:
+        """A server that reads everything counts more tokens once the first turn is longer."""
+        first = next((index for index, message in enumerate(messages) if message.role != "system"), 0)
+        longer = [replace(m, content=m.content + _PADDING * (index == first)) for index, m in enumerate(messages)]
+        try:
+            reply = self._post_chat(model, longer, {"max_tokens": 1}, timeout, frozenset(self.refused))
+        except RequestError as error:
+            if isinstance(error, TooLongError) or error.status == 400:  # a server that refuses does not cut
+                return None
+            raise
+        return _usage(reply, "prompt_tokens")
+
     def _post_chat(
-        self, body: dict[str, Any], sampling: dict[str, Any], timeout: float | None, refused: frozenset[str]
+        self,
+        model: str,
+        messages: Sequence[Message],
+        sampling: dict[str, Any],
+        timeout: float | None,
+        refused: frozenset[str],
     ) -> Any:
-        """Newer OpenAI models have another name for `max_tokens`, and some servers give one reply at a time."""
-        sent = {name: value for name, value in sampling.items() if value is not None}
-        if "max_tokens" in refused and "max_tokens" in sent:
-            sent["max_completion_tokens"] = sent.pop("max_tokens")
-        if "n" in refused or sent.get("n") == 1:
-            sent.pop("n", None)
+        sent = {name: value for name, value in sampling.items() if value is not None and name not in refused}
+        if "max_tokens" in refused and sampling.get("max_tokens"):  # newer OpenAI models have another name for it
+            sent["max_completion_tokens"] = sampling["max_tokens"]
+        if sent.get("n") == 1:
+            del sent["n"]
+        body = {"model": model, "messages": [{"role": m.role, "content": m.content} for m in messages]}
         try:
             reply = self._post("chat/completions", body | sent, timeout)
-        except RequestError as error:
-            suspect = "max_tokens" if "max_completion_tokens" in str(error) else "n"
-            if error.status not in (400, 422, 500) or suspect not in sent:
+        except HttpError as error:
+            if (suspect := _refused_setting(error, sent)) is None:
                 raise
-            return self._post_chat(body, sampling, timeout, refused | {suspect})
-        self._refused |= refused  # only now is it known that this was the cause
+            return self._post_chat(model, messages, sampling, timeout, refused | {suspect})
+        self.refused.update(refused)  # only now is it known that these were the cause
         return reply
 
     def _post(self, path: str, body: dict[str, Any], timeout: float | None) -> Any:
-        url, headers = f"{self.url}/{path}", {}
-        if version := self._connection.api_version:  # Azure's own routes
-            url = f"{self.url}/openai/deployments/{quote(body['model'], safe='')}/{path}?api-version={quote(version)}"
+        url, headers, version = f"{self.url}/{path}", {}, self._api_version
+        if version and not self.url.endswith(_AZURE_V1):  # Azure's dated routes
+            root, deployment = self.url.removesuffix("/openai"), quote(body["model"], safe="")
+            url = f"{root}/openai/deployments/{deployment}/{path}?api-version={quote(version)}"
         if self._key:
             headers = {"api-key": self._key} if version else {"Authorization": f"Bearer {self._key}"}
-        seconds = timeout or self._connection.timeout
-        retries = _Retry(
-            total=self._connection.max_retries,
-            read=False if timeout else None,  # a case's own time limit holds for its whole attempt
-            allowed_methods=None,
-            status_forcelist=_RETRIED_STATUSES,
-            backoff_factor=0.5,
-            retry_after_max=_MAX_RETRY_AFTER_SECONDS,
-            raise_on_status=False,
-        )
-        try:
-            response = self._pool.request(
-                "POST",
-                url,
-                json=body,
-                headers=headers,
-                timeout=seconds,
-                retries=retries,
-                redirect=False,
-                preload_content=False,
-            )
-            self._has_answered = True
-            data = self._read(response, seconds)
-        except urllib3.exceptions.HTTPError as error:
-            raise self._transport_error(error, seconds) from None
-        if response.status != 200:
-            raise RequestError(self._status_message(response.status, data), response.status)
-        try:
-            return json.loads(data)
-        except (ValueError, RecursionError):
-            raise RequestError(f"{self.url} sent a reply that is not JSON. Check the address.") from None
+        return self._transport.post(url, headers, body, timeout)
 
-    def _read(self, response: urllib3.BaseHTTPResponse, seconds: float) -> bytes:
-        """urllib3's time limit starts again with every byte, so a reply that trickles needs one of its own."""
-        data, deadline = bytearray(), time.monotonic() + seconds
-        while chunk := response.read1(_MAX_REPLY_BYTES, decode_content=True):
-            data += chunk
-            if time.monotonic() > deadline or len(data) > _MAX_REPLY_BYTES:
-                response.close()
-                raise RequestError(f"{self.url} timed out after {seconds:g} s, or its reply has no end.")
-        return bytes(data)
 
-    def _transport_error(self, error: Exception, seconds: float) -> RequestError:
-        cause = getattr(error, "reason", None) or error
-        if isinstance(cause, urllib3.exceptions.ReadTimeoutError):
-            return RequestError(f"{self.url} timed out after {seconds:g} s.")
-        never_connected = isinstance(cause, urllib3.exceptions.ConnectTimeoutError | urllib3.exceptions.SSLError)
-        kind = UnreachableError if never_connected and not self._has_answered else RequestError
-        return kind(f"{self.url} cannot be reached ({self._without_key(str(cause.__cause__ or cause))}).")
+def _refused_setting(error: HttpError, sent: dict[str, Any]) -> str | None:
+    if error.status not in (400, 422, 500):
+        return None
+    suspects = {
+        "max_tokens": "max_completion_tokens" in error.body,
+        "seed": "seed" in error.body,  # Gemini and Mistral know no such field
+        # Reasoning models take only their own. One that is merely out of range is the user's to correct.
+        "temperature": "temperature" in error.body and (sent.get("temperature", 0) <= 1 or "support" in error.body),
+        "n": True,  # some servers give one reply at a time, and do not say so
+    }
+    return next((name for name, is_suspect in suspects.items() if is_suspect and name in sent), None)
 
-    def _status_message(self, status: int, data: bytes) -> str:
-        advice = " Check the key, and the variable that apiKeyEnv or --api-key-env names." * (status in (401, 403))
-        if advice:  # these replies often quote part of the key
-            return f"{self.url} answered HTTP {status}.{advice}"
-        detail = data.decode(errors="replace")
-        try:
-            detail = str(json.loads(detail)["error"]["message"])
-        except (ValueError, KeyError, TypeError, RecursionError):
-            detail = detail if len(detail) <= _QUOTED_CHARACTERS else ""
-        detail = " ".join(self._without_key(detail).encode(errors="replace").decode().split())
-        return f"{self.url} answered HTTP {status}{f': {detail}' if detail else '.'}"
 
-    def _without_key(self, text: str) -> str:
-        return text.replace(self._key, "[key]") if self._key else text
+def _usage(reply: Any, kind: str) -> int:
+    """0 if the server does not say."""
+    try:
+        return int(reply["usage"][kind])
+    except (KeyError, TypeError, ValueError, OverflowError):
+        return 0
+
+
+def _may_be_cut(messages: Sequence[Message], read: int, *, drops_turns: bool) -> bool:
+    text = "\n".join(message.content for message in messages)
+    if not read or generous_count(text) < _SMALLEST_WINDOW:
+        return False
+    if drops_turns and sum(message.role != "system" for message in messages) > 1:
+        return True
+    # What is kept is the whole context or half of it, within a few tokens, and contexts are round numbers.
+    is_round = any((read + 1) % step <= 5 for step in (250, 256))
+    return read >= _SMALLEST_WINDOW // 2 and (is_round or read < least_count(text))

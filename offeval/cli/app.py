@@ -2,7 +2,6 @@
 
 import atexit
 import gc
-import io
 import os
 import sys
 import traceback
@@ -12,6 +11,7 @@ import typer
 
 from offeval import __version__
 from offeval.cli import run
+from offeval.cli.streams import prepare_streams
 from offeval.errors import OffevalError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
@@ -50,8 +50,24 @@ def main() -> None:
     # Collecting garbage while libraries load, and again on the way out, is a fifth of a short run.
     gc.set_threshold(300_000)
     atexit.register(gc.freeze)
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")  # not every console can show every script
+    prepare_streams()
+    try:
+        _run_command()
+    except SystemExit as ending:
+        if (usercode := sys.modules.get("offeval.usercode")) and usercode.was_left_running():
+            _exit_without_waiting(ending.code if isinstance(ending.code, int) else 2)
+        raise
+
+
+def _exit_without_waiting(status: int) -> None:
+    """Python would first wait for every thread that the user's code has started."""
+    atexit._run_exitfuncs()
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status)
+
+
+def _run_command() -> None:
     if sys.argv[1:2] != ["run"]:  # Typer builds every command that it knows, whichever is called
         _add_other_commands()
     try:

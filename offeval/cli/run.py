@@ -202,8 +202,5 @@ def _show_patterns(saved: "StoredRun", summary: "Summary") -> None:
 
 
 def show(lines: Iterable[str]) -> None:
-    try:
-        for line in lines:
-            typer.echo(line, color=False if os.environ.get("NO_COLOR") else None)
-    except BrokenPipeError:  # a reader such as `head` has seen enough, which must not change the exit code
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    for line in lines:
+        typer.echo(line, color=False if os.environ.get("NO_COLOR") else None)

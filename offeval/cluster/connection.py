@@ -42,7 +42,7 @@ def check_address(address: str, *, offline: bool) -> None:
             "or no address, to use this machine alone."
         )
     if offline and address != LOCAL:
-        from offeval.backends.endpoint import is_loopback
+        from offeval.backends.transport import is_loopback
 
         if not is_loopback(f"http://{address}"):
             raise SetupError(f"--offline forbids the cluster at {address}. Use --ray with no address.")

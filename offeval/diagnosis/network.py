@@ -3,7 +3,8 @@
 import os
 from collections.abc import Iterator
 
-from offeval.backends.endpoint import host_of, is_loopback, key_for
+from offeval.backends.endpoint import key_for
+from offeval.backends.transport import host_of, is_loopback
 from offeval.diagnosis.finding import Finding
 from offeval.errors import SetupError
 from offeval.settings import Connection, Settings
@@ -15,7 +16,7 @@ def examine_network(settings: Settings) -> Iterator[Finding]:
         servers.append(("openai", "questions, references and responses", settings.openai.connection))
     if settings.offline:
         yield Finding("ok", "A run contacts no other machine: `offline` is set")
-    elif all(is_loopback(connection.base_url) for _, _, connection in servers):
+    elif all(is_loopback(url) for _, _, each in servers for url in (each.base_url, each.proxy) if url):
         yield Finding("ok", "A run contacts no other machine, unless --base-url or --ray names one")
     for key, sent, connection in servers:
         yield from _examine_server(key, sent, connection, offline=settings.offline)
@@ -29,6 +30,8 @@ def examine_network(settings: Settings) -> Iterator[Finding]:
 
 def _examine_server(key: str, sent: str, connection: Connection, *, offline: bool) -> Iterator[Finding]:
     host = host_of(connection.base_url)  # the rest of an address can hold a secret
+    if connection.proxy:
+        yield Finding("note", f"`{key}` is reached through the proxy {host_of(connection.proxy)}")
     if is_loopback(connection.base_url):
         yield Finding("ok", f"`{key}` names a server on this machine ({host})")
     elif offline:

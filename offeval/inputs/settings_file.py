@@ -16,18 +16,29 @@ from offeval.inputs.yaml_tree import load_yaml, map_text
 from offeval.settings import OLLAMA_URL, OPENAI_URL, Choice, Connection, Device, HostedModels, Settings
 
 _DEFAULT_URLS = {"openai": OPENAI_URL, "ollama": OLLAMA_URL}
+_VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
 
 
 class _Server(Section):
     base_url: Annotated[str, AfterValidator(checked_address)] | None = None
-    api_key_env: str | None = Field(None, pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")
+    api_key_env: str | None = Field(None, pattern=_VARIABLE)
     api_version: str | None = None
     timeout: Milliseconds = 60_000
     max_retries: int = Field(2, ge=0, le=20)
+    proxy: Annotated[str, AfterValidator(checked_address)] | None = None
+    proxy_login_env: str | None = Field(None, pattern=_VARIABLE)
 
     def connection(self, default_url: str) -> Connection:
         timeout = (self.timeout or 60_000) / 1000
-        return Connection(self.base_url or default_url, self.api_key_env, self.api_version, timeout, self.max_retries)
+        return Connection(
+            self.base_url or default_url,
+            self.api_key_env,
+            self.api_version,
+            timeout,
+            self.max_retries,
+            self.proxy,
+            self.proxy_login_env,
+        )
 
 
 class _Azure(_Server):
@@ -37,9 +48,19 @@ class _Azure(_Server):
 class _Hosted(_Server):
     judge_model: str | None = None
     embedding_model: str | None = None
+    judge_window: int | None = Field(None, ge=1024)
+    judge_max_tokens: int | None = Field(None, ge=1)
+    embedding_window: int | None = Field(None, ge=64)
 
     def build(self) -> HostedModels:
-        return HostedModels(self.connection(OPENAI_URL), self.judge_model, self.embedding_model)
+        return HostedModels(
+            self.connection(OPENAI_URL),
+            self.judge_model,
+            self.embedding_model,
+            self.judge_window,
+            self.judge_max_tokens,
+            self.embedding_window,
+        )
 
 
 class _Providers(Section):

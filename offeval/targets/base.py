@@ -1,17 +1,19 @@
 """What every provider does: it gives each case a response, or the reason why it has none."""
 
+import threading
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from offeval.backends.endpoint import concurrently
 from offeval.backends.generation import Sample
 from offeval.cases import Case, Origin, Target
 from offeval.errors import RequestError, SetupError, UnreachableError
 from offeval.settings import Settings
+from offeval.threads import concurrently
 
 WAYS_OUT = "Choose the model under test with --provider and --model, or give recorded responses with --responses."
+_SECONDS_OF_SILENCE = 15
 
 
 class Provider(ABC):
@@ -33,10 +35,12 @@ class OneByOne(Provider):
     """A provider that takes one case at a time, and may fail on any of them."""
 
     default_concurrency = 1
+    has_own_time_limit = False
 
-    def __init__(self, name: str, model: str, settings: Settings) -> None:
+    def __init__(self, name: str, model: str, settings: Settings, notice: Callable[[str], None]) -> None:
         super().__init__(name, model)
         self._settings = settings
+        self._notice = notice
 
     @abstractmethod
     def _ask(self, case: Case, timeout: float | None) -> Sample: ...
@@ -50,7 +54,7 @@ class OneByOne(Provider):
         attempt = 0
         while True:
             try:
-                return self._answered(case, self._ask(case, target.timeout or self._settings.timeout))
+                return self._answered(case, self._ask_watched(case, target.timeout or self._settings.timeout))
             except RequestError as error:
                 if attempt < retries:
                     time.sleep(min(2**attempt, 60))
@@ -59,3 +63,19 @@ class OneByOne(Provider):
                     raise SetupError(f"{error} {WAYS_OUT}") from error
                 else:
                     return self._unanswered(case, str(error))
+
+    def _ask_watched(self, case: Case, timeout: float | None) -> Sample:
+        """With no time limit, a slow answer cannot be told from none. The user is told what the run is waiting for."""
+        if timeout or self.has_own_time_limit:
+            return self._ask(case, timeout)
+        waiting = (
+            f"{case.place}: still waiting for {self.model}, after {_SECONDS_OF_SILENCE:g} s. If it is stuck, press "
+            "Ctrl-C, and run again with --resume and a --timeout."
+        )
+        reminder = threading.Timer(_SECONDS_OF_SILENCE, self._notice, [waiting])
+        reminder.daemon = True
+        reminder.start()
+        try:
+            return self._ask(case, None)
+        finally:
+            reminder.cancel()

@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from offeval.cases import Case, Suite, Target
 from offeval.errors import SetupError
-from offeval.targets.application import CommandProvider, FunctionProvider
 from offeval.targets.base import WAYS_OUT, Provider
+from offeval.targets.command import CommandProvider
+from offeval.targets.function import FunctionProvider
 from offeval.targets.gguf import GgufProvider
 from offeval.targets.server import SERVER_PROVIDERS, ServerProvider
 from offeval.toolkit.toolkit import Toolkit
@@ -69,13 +70,13 @@ class Router:
                 raise SetupError("no model is named for the provider `gguf`.")
             return GgufProvider(self._toolkit.model_under_test(model), settings)
         if name in SERVER_PROVIDERS:
-            provider = ServerProvider(name, model, target, settings)
+            provider = ServerProvider(name, model, target, settings, self._toolkit.notice)
             self._toolkit.hosted_under_test.add(provider.model)
             return provider
         if name == "python" and settings.function:
             return FunctionProvider(settings.function, settings, self._toolkit.notice)
         if name == "command" and settings.command:
-            return CommandProvider(settings.command, settings)
+            return CommandProvider(settings.command, settings, self._toolkit.notice)
         if name in ("python", "command"):
             key = "function" if name == "python" else "command"
             raise SetupError(f"the provider `{name}` needs --{key}, or `{key}` in offeval.yaml.")

@@ -1,33 +1,30 @@
 """A model under test behind an OpenAI-compatible server, and the rules on which servers may be contacted."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from typing import Any
 
-from offeval.backends.endpoint import (
-    AZURE_SUFFIX,
-    DEFAULT_CONCURRENCY,
-    OPENAI_HOST,
-    Endpoint,
-    host_of,
-    is_loopback,
-    key_for,
-    same_server,
-)
+from offeval.backends.endpoint import AZURE_SUFFIX, DEFAULT_CONCURRENCY, OPENAI_HOST, Endpoint, key_for, same_server
 from offeval.backends.generation import Sample
+from offeval.backends.transport import host_of, is_loopback
 from offeval.cases import Case, Target
-from offeval.errors import SetupError
+from offeval.errors import OutOfTokensError, RequestError, SetupError
 from offeval.inputs.values import checked_address
 from offeval.settings import OLLAMA_URL, OPENAI_URL, Connection, Settings
 from offeval.targets.base import OneByOne
 
 SERVER_PROVIDERS = ("openai", "azure-openai", "ollama")
 _OLLAMA = Connection(OLLAMA_URL)
-_AZURE_API_VERSION = "2024-10-21"
+_AZURE_API_VERSION = "2025-04-01-preview"  # the last dated release, 2024-10-21, is refused for reasoning models
 
 
 class ServerProvider(OneByOne):
     default_concurrency = DEFAULT_CONCURRENCY
+    has_own_time_limit = True
 
-    def __init__(self, name: str, model: str, target: Target, settings: Settings) -> None:
+    def __init__(
+        self, name: str, model: str, target: Target, settings: Settings, notice: Callable[[str], None]
+    ) -> None:
         # When a flag changes the provider, the scenario's connection and its key no longer apply.
         is_overridden = settings.provider.flag and name != (target.provider or "openai")
         described = {} if is_overridden else dict(target.connection)
@@ -35,20 +32,22 @@ class ServerProvider(OneByOne):
             model = described.get("deployment_name") or model
         if not model:
             raise SetupError(f"no model is named for the provider `{name}`.")
-        super().__init__(name, model, settings)
+        super().__init__(name, model, settings, notice)
         connection, key = _connection(name, described, settings)
         self._endpoint = Endpoint(connection, key, offline=settings.offline)
 
     def _ask(self, case: Case, timeout: float | None) -> Sample:
         target = case.target or Target()
-        return self._endpoint.chat(
-            self.model,
-            case.prompt,
-            timeout=timeout,
-            temperature=target.temperature,
-            max_tokens=self._settings.max_tokens or target.max_tokens,
-            seed=target.seed,
-        )[0]
+        sampling: dict[str, Any] = {"temperature": target.temperature, "seed": target.seed}
+        limit = self._settings.max_tokens or target.max_tokens
+        try:
+            samples = self._endpoint.chat(self.model, case.prompt, timeout=timeout, max_tokens=limit, **sampling)
+        except OutOfTokensError as error:
+            raise RequestError(f"{error} If it thinks first, raise --max-tokens.") from error
+        for name, value in sampling.items():
+            if value is not None and name in self._endpoint.refused:
+                self._notice(f"{self.model} does not take the scenario's `{name}`, so it is asked without.")
+        return samples[0]
 
 
 def _connection(name: str, described: dict[str, str], settings: Settings) -> tuple[Connection, str | None]:

@@ -149,7 +149,7 @@ class Toolkit:
     def _may_use_server(self) -> bool:
         if self.settings.openai is None:
             return False
-        from offeval.backends.endpoint import is_loopback
+        from offeval.backends.transport import is_loopback
 
         return not self.settings.offline or is_loopback(self.settings.openai.connection.base_url)
 

@@ -1,0 +1,39 @@
+"""A Python function as the model under test."""
+
+import contextlib
+import inspect
+from collections.abc import Callable
+
+from offeval.backends.generation import Sample
+from offeval.cases import Case
+from offeval.errors import RequestError
+from offeval.settings import Settings
+from offeval.targets.base import OneByOne
+from offeval.usercode import call, load_function
+
+
+class FunctionProvider(OneByOne):
+    """Calls `function(prompt)`, or `function(messages=[...])` if it has a parameter of that name."""
+
+    def __init__(self, reference: str, settings: Settings, notice: Callable[[str], None]) -> None:
+        super().__init__("python", reference, settings, notice)
+        self._function = load_function(reference, settings.code_folder)
+        self._parameters: list[str] = []
+        with contextlib.suppress(ValueError):  # a built-in may have no signature
+            self._parameters = list(inspect.signature(self._function).parameters)
+
+    def _ask(self, case: Case, timeout: float | None) -> Sample:
+        arguments, keywords = [case.conversation], {}
+        if "messages" in self._parameters:
+            keywords = {"messages": [{"role": m.role, "content": m.content} for m in case.prompt]}
+            arguments = [] if self._parameters[0] == "messages" else arguments
+        elif case.system_prompt:
+            self._notice(f"{self.model} is not given the system prompt. To get it, add a `messages` parameter.")
+        response = call(self.model, lambda: self._function(*arguments, **keywords), timeout)
+        if not isinstance(response, str):
+            raise RequestError(f"{self.model} returned {type(response).__name__}. It should return text.")
+        try:
+            response.encode()
+        except UnicodeEncodeError as error:
+            raise RequestError(f"{self.model} returned a lone surrogate, which is not text.") from error
+        return Sample(response, True)
