@@ -12,7 +12,7 @@ from offeval.errors import InputError, OffevalError, SetupError
 from offeval.pipeline import Pipeline
 from offeval.results import CaseResult, Outcome
 from offeval.settings import Settings
-from offeval.store.history import StoredRun, open_run
+from offeval.store.history import StoredRun, just_saved, open_run
 from offeval.store.runs import SavedRun, new_id
 
 Progress = Callable[[int], AbstractContextManager[Callable[[int], None]]]
@@ -57,7 +57,7 @@ def execute(
         try:
             outcome = _run(pipeline, saved, keep, progress)
             saved.finish(outcome)
-            run = open_run(saved.folder.name)
+            run = just_saved(saved.folder, saved.about)
             if deliver:
                 deliver(run)
         except KeyboardInterrupt:
@@ -116,7 +116,9 @@ def _resumed(
             raise InputError(f"Another process has just finished the run {run.name}. See `offeval history`.")
         pipeline.count_models(resuming.models_of(run))
         label = run.label if settings.label is None else settings.label
-        saved.take_over({**run.about, **description, "label": label}, accept)
+        saved.reopen({**run.about, **description, "label": label})
+        resuming.retry_errors(run, saved, pipeline, notice)
+        saved.take_over(accept)
         on_failure.pop_all()
     notice(f"Resuming the run {run.name}: {saved.count:,} of {pipeline.total:,} cases are done.")
     return saved

@@ -1,11 +1,11 @@
 """The one flow behind every interface: read cases, get responses, run checks in batches, record."""
 
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Set
 from contextlib import closing
 from dataclasses import replace
 from functools import cache
-from itertools import chain
+from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING
 
 from offeval.cases import Case, Suite
@@ -63,6 +63,24 @@ class Pipeline:
             return False
         self._count(case, result)
         return True
+
+    def rescore(self, positions: Set[int]) -> Generator[dict[int, CaseResult], None, None]:
+        """New results for these cases, a batch at a time. They count once they are recalled."""
+        pacer = Pacer()
+        pacer.fewest = self.scorer.fewest()
+
+        def batches() -> Iterator[Batch]:
+            numbered = enumerate(islice(self._cases(), max(positions) + 1))
+            for is_wanted, stretch in groupby(numbered, lambda pair: pair[0] in positions):
+                if is_wanted:
+                    start, first = next(stretch)
+                    yield from pacer.batches(chain([first], (case for _, case in stretch)), start)
+
+        with closing(self._score(batches())) as scored_batches:
+            for batch, scored in scored_batches:
+                pacer.learn(batch, scored.seconds, cached=scored.cached)
+                self.count_models(scored.models)
+                yield dict(enumerate(scored.results, batch.start))
 
     def run(self, record: Callable[[Sequence[CaseResult]], None]) -> Outcome:
         """Gives `record` each batch of new results, in input order."""

@@ -1,5 +1,6 @@
 """What a run was made from, and whether an unfinished one may be continued with what is given now."""
 
+import contextlib
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
@@ -7,14 +8,16 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from offeval import __version__
 from offeval.cases import Suite
 from offeval.checks.versions import PROMPT_VERSIONS
 from offeval.errors import InputError
-from offeval.results import ModelUse
+from offeval.pipeline import Pipeline
+from offeval.results import CaseResult, ModelUse
 from offeval.settings import Settings
 from offeval.store.files import sha256_of
 from offeval.store.history import StoredRun, saved_runs
-from offeval.store.runs import PENDING
+from offeval.store.runs import PENDING, SavedRun
 
 # These settle how and where a run is scored, or what is made of its results, but not the results.
 _FREE_SETTINGS = (
@@ -29,6 +32,7 @@ _FREE_SETTINGS = (
     "offline",
     "fail_under",
 )
+_FREE_SERVER_SETTINGS = ("timeout", "max_retries", "proxy", "proxy_login_env", "api_key_env", "judge_max_tokens")
 _SLOW_HASH_ROUNDS = 200_000
 
 
@@ -96,15 +100,20 @@ def change_in(
     defaults = describe([], Settings())["settings"]  # for settings that an earlier version did not have
     for name, now in description["settings"].items():
         before = then["settings"].get(name, defaults[name])
+        if name in ("openai", "providers"):
+            before, now = _without_free_settings(before), _without_free_settings(now)
         if before != now and name not in (*_FREE_SETTINGS, "responses"):
             return f"the setting `{name}` has changed from {json.dumps(before)} to {json.dumps(now)}."
     if not (run.path / PENDING).exists():
         if models or description["settings"]["command"] or description["settings"]["redact"]:
             return "the version of offeval that began it did not record enough to tell what has changed."
         return None
-    if then.get("prompt_versions", PROMPT_VERSIONS) != PROMPT_VERSIONS:
+    was_scored_by_a_model = any(model.role != "model under test" for model in models_of(run))
+    if was_scored_by_a_model and then.get("prompt_versions", PROMPT_VERSIONS) != PROMPT_VERSIONS:
         return f"it was begun by offeval {then['offeval']}, which had other prompts."
-    if (run.path / PENDING).read_bytes() != new_digest.encode():
+    # Another version spells the same cases differently, so its digest counts only where nothing else can tell.
+    needs_digest = then["offeval"] == __version__ or _depends_on_more_than_files(description)
+    if needs_digest and (run.path / PENDING).read_bytes() != new_digest.encode():
         return "the command, the redaction, or something that a scenario takes from outside its file has changed."
     for model in models_of(run):
         if not any(model.sha256 == now.sha256 and model.name == now.name for now in models):
@@ -112,8 +121,42 @@ def change_in(
     return None
 
 
+def retry_errors(run: StoredRun, saved: SavedRun, pipeline: Pipeline, notice: Callable[[str], None]) -> None:
+    """Scores the saved errors again, in their places: their cause, such as an outage, may have passed."""
+    errors = set()
+    with contextlib.suppress(InputError, FileNotFoundError):  # all from a damaged line on is scored again anyway
+        for position, record in enumerate(run.records()):
+            if record["status"] == "error":
+                errors.add(position)
+    if not errors:
+        return
+    notice(f"Trying again the cases that ended in an error: {len(errors):,}.")
+    amendments: dict[int, CaseResult] = {}
+    try:
+        with contextlib.closing(pipeline.rescore(errors)) as batches:
+            for results in batches:
+                amendments |= results
+    finally:
+        saved.append([], pipeline.models)
+        saved.amend(amendments)
+
+
 def models_of(run: StoredRun) -> list[ModelUse]:
     return [ModelUse(**model) for model in run.about.get("models", ())]
+
+
+def _without_free_settings(servers: Any) -> Any:
+    """Also without those that are unset, as they are in a run of a version that did not have them."""
+    if not isinstance(servers, dict):
+        return servers
+    kept = {name: value for name, value in servers.items() if value is not None and name not in _FREE_SERVER_SETTINGS}
+    return {name: _without_free_settings(value) for name, value in kept.items()}
+
+
+def _depends_on_more_than_files(description: Mapping[str, Any]) -> bool:
+    scenarios = (path for path in _places(description) if path.suffix.lower() in (".yaml", ".yml"))
+    is_secret = description["settings"]["command"] or description["redacted"]
+    return bool(is_secret) or any(b"${" in path.read_bytes() for path in scenarios)
 
 
 def _places(description: Mapping[str, Any]) -> list[Path]:

@@ -14,8 +14,6 @@ LATEST = "latest"
 MAX_LABEL = 80
 _RECORD = "run.json"
 _RESULTS = "results.jsonl"
-_ALWAYS = {"id", "inputs", "settings"}
-_ONCE_FINISHED = {"summary", "models", "prompt_versions"}
 _RESULT_FILES = (".jsonl", ".csv", ".parquet")
 
 
@@ -52,6 +50,12 @@ def open_run(name: str, *, unfinished: bool = False) -> StoredRun:
             "`offeval history`."
         )
     return run
+
+
+def just_saved(folder: Path, about: Mapping[str, Any]) -> StoredRun:
+    """A run that this process has just finished, and so need not check as it reads it."""
+    records = partial(_records, folder / _RESULTS, about["summary"]["total"], lambda _: None)
+    return StoredRun(about["id"], folder, about, records)
 
 
 def saved_runs(unreadable: Callable[[str], None]) -> list[StoredRun]:
@@ -122,22 +126,26 @@ def _folders() -> list[Path]:
 
 
 def _read_folder(folder: Path) -> StoredRun:
+    from offeval.store.run_schema import fault_in_about, fault_in_result
     from offeval.store.runs import FORMAT
 
+    fault: str | None
     try:
         about = json.loads((folder / _RECORD).read_bytes())
         if about["format"] > FORMAT:
             raise InputError(f"{folder}: was saved by a newer offeval, in format {about['format']}. Upgrade offeval.")
-        finished = about["status"] == "finished"
-        if lacking := (_ALWAYS | _ONCE_FINISHED if finished else _ALWAYS) - about.keys():
-            raise KeyError(lacking)
-        total = about["summary"]["total"] if finished else None
-        return StoredRun(about["id"], folder, about, partial(_records, folder / _RESULTS, total))
-    except (ValueError, KeyError, TypeError) as error:
-        raise InputError(f"{folder / _RECORD}: is damaged. Delete that run's folder, and run it again.") from error
+        fault = fault_in_about(about)
+    except OSError as error:
+        raise InputError(f"{folder / _RECORD}: cannot be read ({error.strerror}). Check its permissions.") from error
+    except (ValueError, KeyError, TypeError, RecursionError):
+        fault = "it is not a run's record"
+    if fault:
+        raise InputError(f"{folder / _RECORD}: is damaged: {fault}. Delete that run's folder, and run it again.")
+    total = about["summary"]["total"] if about["status"] == "finished" else None
+    return StoredRun(about["id"], folder, about, partial(_records, folder / _RESULTS, total, fault_in_result))
 
 
-def _records(path: Path, total: int | None) -> Iterator[dict[str, Any]]:
+def _records(path: Path, total: int | None, fault_in: Callable[[Any], str | None]) -> Iterator[dict[str, Any]]:
     """`total` is None for an unfinished run, whose last line may have been cut short."""
     number = 0
     with path.open("rb") as file:
@@ -145,8 +153,12 @@ def _records(path: Path, total: int | None) -> Iterator[dict[str, Any]]:
             if total is None and not line.endswith(b"\n"):
                 return
             try:
-                yield json.loads(line)
-            except ValueError as error:
-                raise InputError(f"{path}:{number}: is damaged. Run it again.") from error
+                record = json.loads(line)
+                fault = fault_in(record)
+            except (ValueError, RecursionError):
+                fault = "it is not valid JSON"
+            if fault:
+                raise InputError(f"{path}:{number}: is damaged: {fault}. Run it again.")
+            yield record
     if total not in (None, number):
         raise InputError(f"{path}: holds {number:,} results, but the run had {total:,}. Run it again.")

@@ -59,13 +59,16 @@ class SavedRun:
             ) from error
         return run
 
-    def take_over(self, about: Mapping[str, Any], accept: Callable[[CaseResult], bool]) -> None:
-        """Offers each saved result to `accept`. The first that is torn, damaged or refused goes, with all after it."""
+    def reopen(self, about: Mapping[str, Any]) -> None:
+        """Begins another attempt."""
         self.about = {key: value for key, value in about.items() if key != "summary"}
         self._earlier_seconds = about.get("seconds", 0.0)
         self._save(status="unfinished", attempts=about.get("attempts", 1) + 1)
         for draft in self.folder.glob(".*.tmp"):
             draft.unlink()
+
+    def take_over(self, accept: Callable[[CaseResult], bool]) -> None:
+        """Offers each saved result to `accept`. The first that is torn, damaged or refused goes, with all after it."""
         with self._results.open("a+b") as file:
             file.seek(0)
             end = 0
@@ -89,12 +92,16 @@ class SavedRun:
             self._save()
             self._synced = time.monotonic()
 
+    def amend(self, amendments: Mapping[int, CaseResult]) -> None:
+        """Replaces the results at these positions."""
+        with replacing(self._results) as draft:
+            with draft.open("wb") as new, self._results.open("rb") as old:
+                new.writelines(_line(amendments[n]) if n in amendments else line for n, line in enumerate(old))
+            _sync(draft)
+
     def finish(self, outcome: Outcome) -> None:
-        if amendments := outcome.amendments:
-            with replacing(self._results) as draft:
-                with draft.open("wb") as new, self._results.open("rb") as old:
-                    new.writelines(_line(amendments[n]) if n in amendments else line for n, line in enumerate(old))
-                _sync(draft)
+        if outcome.amendments:
+            self.amend(outcome.amendments)
         else:
             _sync(self._results)
         summary = outcome.summary
