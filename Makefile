@@ -15,12 +15,16 @@ INSTALL_TORCH = $(if $(and $(TORCH_INDEX),$(if $(OWN_PACKAGES),,yes)),$(PIP) ins
 
 LLAMA := llama-cpp-python -c constraints.txt --config-settings=cmake.define.CMAKE_PROJECT_llama.cpp_INCLUDE="$(CURDIR)/bundle/library-only.cmake"
 
-# PyPI's torch is built for CUDA 13, which a driver for CUDA 12 cannot run.
+# PyPI's torch is built for CUDA 13, which needs a driver for 13 and a card of compute capability 7.5 or more.
+# cu126 has the older cards but none from 10.0 (B200, RTX 50), and cu129 has those for a driver of CUDA 12.
 DRIVER_CUDA = $(shell nvidia-smi 2>/dev/null | sed -n 's/.*CUDA.* Version: *\([0-9]*\).*/\1/p')
-TORCH_GPU_INDEX ?= $(if $(filter 12,$(DRIVER_CUDA)),https://download.pytorch.org/whl/cu126)
+CAPABILITY = $(shell nvidia-smi --query-gpu=compute_cap --format=csv,noheader 2>/dev/null | head -n 1)
+TORCH_FOR_CUDA_12 = $(if $(filter 1%,$(CAPABILITY)),cu129,cu126)
+TORCH_BUILD = $(if $(filter 5.% 6.% 7.0 7.2,$(CAPABILITY)),cu126,$(if $(filter 12,$(DRIVER_CUDA)),$(TORCH_FOR_CUDA_12)))
+TORCH_GPU_INDEX ?= $(addprefix https://download.pytorch.org/whl/,$(TORCH_BUILD))
 TORCH_VERSION = $(shell sed -n 's/^torch==//p' constraints.txt)
 
-.PHONY: demo test lint install install-gpu environment models bundle bench
+.PHONY: demo test lint install install-gpu environment models bundle bench wheels
 
 demo: models
 	$(BIN)/offeval run scenarios/bike-hire.yaml --verbose
@@ -48,6 +52,11 @@ install: $(INSTALLED)
 
 bundle: $(if $(MODELS),install,models)
 	@$(BIN)/python bundle/build.py --models $(MODELS) $(if $(EXTRAS),--extras $(EXTRAS)) $(if $(CPU),--cpu $(CPU))
+
+# From 25.3, pip's dry run fetches only a wheel's metadata.
+wheels: install
+	@$(PIP) install --quiet 'pip>=25.3'
+	$(BIN)/python bundle/check_wheels.py $(WHEELS_ARGS)
 
 # On Apple silicon the usual builds of both libraries use the GPU.
 install-gpu:

@@ -132,7 +132,7 @@ def test_there_is_a_worker_for_each_gpu_or_group_of_cores(in_process):
         {"Alive": alive, "Resources": resources}
         for alive, resources in [(True, {"CPU": 16, "GPU": 2}), (True, {"CPU": 6}), (True, {}), (False, {"GPU": 8})]
     ]
-    assert _plan(nodes, assignment(models)) == (2, {"num_gpus": 1})
+    assert _plan(nodes, assignment(models)) == (2, {"num_gpus": 1, "num_cpus": 8})
     assert _plan(nodes, assignment(models, device="cpu")) == (5, {"num_cpus": 4})
 
 

@@ -6,6 +6,7 @@ import os
 import platform
 import runpy
 import sys
+import warnings
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -84,6 +85,13 @@ def torch_gpu() -> str | None:
         return None
     import torch
 
-    if torch.cuda.is_available():
-        return "cuda"
-    return "mps" if torch.backends.mps.is_available() else None
+    if not torch.cuda.is_available():
+        return "mps" if torch.backends.mps.is_available() else None
+    # torch calls a card available even if this build has no code for it.
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            torch.ones(1, device="cuda").sum().item()
+    except RuntimeError as error:
+        if "out of memory" not in str(error):  # a full card is reported as a model is loaded
+            return None
+    return "cuda"

@@ -83,7 +83,8 @@ def _attempt(
     from ray.util.queue import Queue
 
     workers, share = _plan(ray.nodes(), assignment)
-    each = "a GPU" if "num_gpus" in share else f"{share['num_cpus']} {'cores' if share['num_cpus'] > 1 else 'core'}"
+    cores = share["num_cpus"]
+    each = f"{'a GPU and ' * ('num_gpus' in share)}{cores} {'core' if cores == 1 else 'cores'}"
     notice(f"Scoring on {f'{workers} Ray workers, each' if workers > 1 else '1 Ray worker'} with {each}.")
     here = {"num_cpus": 0, "label_selector": {"ray.io/node-id": ray.get_runtime_context().get_node_id()}}
     queue = Queue(actor_options=here)
@@ -121,7 +122,9 @@ def _plan(nodes: list[dict[str, Any]], assignment: Assignment) -> tuple[int, dic
     cases = sum(suite.size for suite in assignment.suites)
     gpus = sum(int(node.get("GPU", 0)) for node in resources)
     if gpus and assignment.settings.device != "cpu" and any(model.sha256 for model in assignment.models):
-        return min(gpus, cases), {"num_gpus": 1}
+        # Ray gives a worker a thread for each core that it asks for, and a model that cannot use the card needs them.
+        per_gpu = min(int(node.get("CPU", 0)) // int(node["GPU"]) for node in resources if node.get("GPU", 0) >= 1)
+        return min(gpus, cases), {"num_gpus": 1, "num_cpus": per_gpu}
     cores = [int(node["CPU"]) for node in resources if node.get("CPU", 0) >= 1]
     if not cores:
         raise SetupError("The Ray cluster has no cores to score on. Check `ray status`.")
