@@ -1,26 +1,25 @@
-"""How often each measure agrees with the labels of each `.jsonl` set in a folder.
+"""How often each measure agrees with the labels of each `.jsonl` set in some folders.
 
-    python benchmarks/agreement.py DATA_FOLDER [--per-label 50] [--half 1] [--no-cache] [--measure adherence ...]
+    python benchmarks/agreement.py FOLDER... [--per-label 50] [--both-halves] [--no-cache] [--measure adherence ...]
 
-An error counts as a disagreement. A set that the shipped weights were fitted on is scored with weights that were
-fitted without it. The models' raw outputs stay in offeval's cache; the measures share them, so true times
-need `--no-cache`.
+An error counts as a disagreement. The models' raw outputs stay in offeval's cache; the measures share them, so true
+times need `--no-cache`.
 """
 
 import argparse
-import json
 import time
 from collections import Counter
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from labelled import WEIGHTS_WITHOUT, Row, sample
+from labelled import Row, sample
 
 import offeval
-from offeval.checks.weighing import WEIGHTS
+from offeval.judging import starter_prompts
 from offeval.text.relevance import words
 
 Verdicts = list[bool | None]
@@ -49,6 +48,11 @@ def by_offeval(**options: Any) -> Measure:
     return verdicts
 
 
+def without_findings(rows: list[Row], cache: bool) -> Verdicts:
+    with patch.object(starter_prompts, "ballot", partial(starter_prompts.ballot, with_findings=False)):
+        return MEASURES["adherence"](rows, cache)
+
+
 MEASURES: dict[str, Measure] = {
     "containment": lambda rows, _: [contains(row) for row in rows],
     "token-f1": lambda rows, _: [token_f1(row) for row in rows],
@@ -56,6 +60,7 @@ MEASURES: dict[str, Measure] = {
     "similarity": by_offeval(metrics="similarity"),
     "adherence": by_offeval(metrics="adherence"),
     "fast": by_offeval(metrics="adherence", fast=True),
+    "judge-alone": without_findings,
 }
 
 
@@ -80,21 +85,28 @@ def line(measure: str, name: str, agreement: np.ndarray, errors: int, seconds: f
     )
 
 
+def by_kind(rows: list[Row], verdicts: Verdicts) -> str:
+    cases = Counter(row.get("kind") for row in rows)
+    agreed = Counter(row.get("kind") for row, verdict in zip(rows, verdicts, strict=True) if verdict == row["label"])
+    return ", ".join(f"{kind} {agreed[kind]}/{count}" for kind, count in sorted(cases.items(), key=str))
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("folder", type=Path)
+    parser.add_argument("folders", type=Path, nargs="+")
     parser.add_argument("--per-label", type=int, default=50, help="right answers from each set, and as many wrong ones")
     parser.add_argument("--half", type=int, choices=(0, 1), default=1)
     parser.add_argument("--both-halves", dest="half", action="store_const", const=None)
     parser.add_argument("--set", action="append", help="the name of a file, without .jsonl. Default: all")
+    parser.add_argument("--by-kind", action="store_true", help="also give the agreement on each `kind` of case")
     parser.add_argument("--no-cache", action="store_true")
     parser.add_argument("--measure", action="append", choices=MEASURES)
     arguments = parser.parse_args()
-    paths = sorted(path for path in arguments.folder.glob("*.jsonl") if path.stem in (arguments.set or [path.stem]))
+    found = (path for folder in arguments.folders for path in sorted(folder.glob("*.jsonl")))
+    paths = [path for path in found if path.stem in (arguments.set or [path.stem])]
     if not paths:
-        parser.error(f"{arguments.folder} has no .jsonl files")
+        parser.error("no .jsonl file was found")
     sets = {path.stem: sample(path, arguments.half, arguments.per_label) for path in paths}
-    weights_without = json.loads(WEIGHTS_WITHOUT.read_bytes())
 
     print(
         "| Measure | Set | Balanced accuracy (95% interval) | Wrong passed | Right failed | Errors | Seconds a case |"
@@ -104,12 +116,13 @@ def main() -> None:
         measured = []
         for name, rows in sets.items():
             started = time.perf_counter()
-            with patch.dict(WEIGHTS, weights_without.get(name, {})):
-                verdicts = MEASURES[measure](rows, not arguments.no_cache)
+            verdicts = MEASURES[measure](rows, not arguments.no_cache)
             measured.append(
                 (accuracies(rows, verdicts), verdicts.count(None), (time.perf_counter() - started) / len(rows))
             )
             print(line(measure, name, *measured[-1]), flush=True)
+            if arguments.by_kind:
+                print(f"| | | {by_kind(rows, verdicts)} | | | | |", flush=True)
         agreements, errors, seconds = zip(*measured, strict=True)
         print(line(measure, "mean", np.mean(agreements, axis=0), sum(errors), float(np.mean(seconds))), flush=True)
 

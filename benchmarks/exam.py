@@ -5,21 +5,25 @@ python benchmarks/exam.py NAME|FILE.gguf [TOPIC...]
 
 import sys
 
+from offeval.checks.adherence import check_adherence
 from offeval.checks.exam import sit
 from offeval.checks.panel import check_by_panel
 from offeval.checks.versions import PROMPT_VERSIONS
+from offeval.judging.judges import judge_for
 from offeval.settings import Choice, Settings
 from offeval.toolkit.toolkit import Toolkit
 
 TOPICS = ("adherence", "llm_grader", "correctness", "context_adherence", "instruction_adherence")
 
 
-def main(judge: str, *topics: str) -> None:
-    toolkit = Toolkit(Settings(judge=Choice(flag=judge), trust_judge=True, cache=False), print)
+def main(name: str, *topics: str) -> None:
+    toolkit = Toolkit(Settings(judge=Choice(flag=name), trust_judge=True, cache=False), print)
+    model = toolkit.judge()
     for topic in topics or TOPICS:
-        mark = sit(topic, lambda tasks: check_by_panel(tasks, toolkit))
+        check = check_adherence if topic == "adherence" else check_by_panel
+        mark = sit(judge_for(model), topic, lambda _, tasks, check=check: check(tasks, toolkit))
         print(f'"{topic}/{PROMPT_VERSIONS[topic]}" = {mark}', flush=True)
-    print(f'gguf_sha256 = "{toolkit.models_used()[0].sha256}"')
+    print(f'gguf_sha256 = "{model.use.sha256}"')
 
 
 if __name__ == "__main__":

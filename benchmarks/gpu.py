@@ -20,13 +20,15 @@ import numpy as np
 from sentence_transformers import SentenceTransformer
 
 import offeval
+from offeval.answers.comparison import compare
 from offeval.backends.devices import present_gpu
-from offeval.backends.encoders.half import TOLERANCE
-from offeval.backends.encoders.outputs import probabilities, unit_rows
-from offeval.backends.encoders.pytorch import TorchEncoder
+from offeval.backends.encoders.half import TOLERANCE, largest_error
+from offeval.backends.encoders.outputs import unit_rows
+from offeval.backends.encoders.pytorch import load_encoder
 from offeval.settings import Settings
 from offeval.store.models import LocalModel, ModelStore
 from offeval.toolkit.toolkit import Toolkit
+from offeval.verifier.passes import passes
 
 SPEED_UP = 2
 TEXTS_PER_CALL = 2048  # what a run gives the embedder at a time: 1,024 rows
@@ -46,13 +48,21 @@ def sample_texts(count: int) -> list[str]:
 
 
 def agreement(model: LocalModel, device: str, texts: list[str]) -> Line:
-    """Compares the cosine of every two texts, or the probabilities for pairs of them."""
+    """Compares the cosine of every two texts, or what the verifier finds in pairs of them."""
     is_embedder = model.role == "embedder"
-    items = texts if is_embedder else [(text, texts[n - n % 2]) for n, text in enumerate(texts)]
-    encoder = TorchEncoder(model.path, model.role, device, half=True)
-    ours, exact = (np.array(each.run(items)) for each in (encoder, TorchEncoder(model.path, model.role, "cpu")))
-    ours, exact = (unit_rows(r) @ unit_rows(r).T if is_embedder else probabilities(r) for r in (ours, exact))
-    error = float(np.abs(ours - exact).max())
+    encoder, on_cpu = (
+        load_encoder(model.path, model.role, device, half=True),
+        load_encoder(model.path, model.role, "cpu"),
+    )
+    items = texts
+    if not is_embedder:
+        pairs = (compare("What does the manual say?", texts[n - 1], text) for n, text in enumerate(texts))
+        items = [each.tokens for pair in pairs for each in passes(pair, encoder.tokenizer, encoder.window)]
+    ours, exact = (np.vstack(each.run(items)) for each in (encoder, on_cpu))
+    if is_embedder:
+        error = float(np.abs(unit_rows(ours) @ unit_rows(ours).T - unit_rows(exact) @ unit_rows(exact).T).max())
+    else:
+        error = largest_error(model.role, ours, exact)
     precision = "half precision" if encoder.precision == "fp16" else f"it {'; '.join(encoder.notices)}"
     measure = "cosine" if is_embedder else "probability"
     return (
@@ -99,7 +109,7 @@ def checks(arguments: argparse.Namespace) -> Iterator[Line]:
     Toolkit(Settings(device=device), print).embedder(embedder.name)  # refuses a device that is not there
     yield agreement(embedder, device, texts[:2000])
     if not arguments.embedder_only:
-        yield agreement(store.require("nli-deberta-v3-base"), device, texts[: max(10, min(200, len(texts) // 10))])
+        yield agreement(store.require("deberta-v3-large"), device, texts[: max(10, min(200, len(texts) // 10))])
         yield from whole_run(device)
     yield from speed(embedder, device, texts, arguments.repeats)
 
@@ -110,7 +120,7 @@ def main() -> int:
     parser.add_argument("--device", choices=["cuda", "mps", "cpu"], default=gpu.device if gpu else "cuda")
     parser.add_argument("--texts", type=int, help="default: 50,000, or 200 on the CPU")
     parser.add_argument("--repeats", type=int, default=3)
-    parser.add_argument("--embedder-only", action="store_true", help="leave out the contradiction model and the judge")
+    parser.add_argument("--embedder-only", action="store_true", help="leave out the verifier and the judge")
     arguments = parser.parse_args()
     on_cpu = arguments.device == "cpu"
     arguments.texts = arguments.texts or (200 if on_cpu else 50_000)

@@ -94,7 +94,7 @@ def race_starter_judge(rows: list[Row], repeats: int, *, may_use_bfloat: bool = 
     engine = engine_for("flan-t5-base", may_use_bfloat=may_use_bfloat)
     plain = engine_for("flan-t5-base", may_use_bfloat=False)
     jobs = [
-        t5_prompts.vote_job(t5_prompts.ballots(t5_prompts.prepared(brief), engine.window, alone=False)[0], seeds)
+        t5_prompts.vote_job(t5_prompts.ballots(t5_prompts.prepared(brief), engine.window)[0], seeds)
         for brief, seeds in briefs(rows)
     ]
 

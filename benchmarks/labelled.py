@@ -1,7 +1,7 @@
-"""Samples of labelled sets, for agreement.py and fit_weights.py.
+"""Samples of labelled sets.
 
 A row has `references`, `response` and `label`, and perhaps `question` and `group`. Rows are split in two halves by
-group: prompts, thresholds and weights are chosen on half 0, and figures are reported on half 1.
+group: the adapters are trained on half 0, and figures are reported on half 1.
 """
 
 import json
@@ -12,8 +12,6 @@ from pathlib import Path
 from typing import Any
 
 Row = dict[str, Any]
-WEIGHTS_WITHOUT = Path(__file__).with_name("weights-without.json")
-"""For each set that the shipped weights were fitted on, the weights that the other sets give."""
 
 
 def sample(path: Path, half: int | None, per_label: int) -> list[Row]:

@@ -21,7 +21,7 @@ from racing import Row, pairs, parser_for, race, run_process, timed
 from offeval.store.models import ModelStore
 
 PEERS = Path(__file__).with_name("peers").absolute()
-EMBEDDER, CHECKER = "all-MiniLM-L6-v2", "nli-deberta-v3-base"
+EMBEDDER, CHECKER = "all-MiniLM-L6-v2", "deberta-v3-large"
 DEFAULT = ("--metric", "similarity")
 
 Figures = dict[str, str]
@@ -80,15 +80,22 @@ def help_page(_: list[Row], repeats: int) -> Figures:
     return {"offeval": f"{seconds['offeval']:.2f} s"}
 
 
-def contradiction_check(rows: list[Row], repeats: int) -> Figures:
+def verifier(rows: list[Row], repeats: int) -> Figures:
     from sentence_transformers import CrossEncoder
 
+    from offeval.answers.comparison import compare
     from offeval.backends.encoders.onnx import OnnxEncoder
+    from offeval.verifier.passes import passes
 
-    texts = [(row["reference"], row["response"]) for row in rows]
-    plain, ours = CrossEncoder(path_of(CHECKER)), OnnxEncoder(ModelStore().require(CHECKER).export)
-    contenders = {"baseline": lambda: timed(plain.predict, texts), "offeval": lambda: timed(ours.run, texts)}
-    return figures(race(contenders, repeats))
+    compared = [compare(row.get("question", ""), row["reference"], row["response"]) for row in rows]
+    texts = [(row["response"], fact.text) for row, each in zip(rows, compared, strict=True) for fact in each.facts]
+    plain = CrossEncoder(path_of(CHECKER), model_kwargs={"dtype": "float32"})
+    ours = OnnxEncoder(ModelStore().require(CHECKER).export)
+
+    def verify() -> None:
+        ours.run([one.tokens for each in compared for one in passes(each, ours.tokenizer, ours.window)])
+
+    return figures(race({"baseline": lambda: timed(plain.predict, texts), "offeval": lambda: timed(verify)}, repeats))
 
 
 def chat_judge(rows: list[Row], repeats: int, *, bfloat: bool) -> Figures:
@@ -112,7 +119,7 @@ def works(ragas: str | None, bfloat: bool) -> list[tuple[str, int, Callable[[lis
         ("20 pairs, default similarity", 20, partial(whole_processes, flags=DEFAULT)),
         ("10,000 pairs, `--mode embedding`", 10_000, by_cosine),
         ("1,500 cached pairs, `--mode embedding`", 1500, partial(by_cosine, is_cached=True)),
-        ("The contradiction check, 1,000 pairs", 1000, contradiction_check),
+        ("The verifier, 100 pairs", 100, verifier),
         ("Chat judge, 3 votes, 32 cases, a token", 32, partial(chat_judge, bfloat=bfloat)),
         ("Starter judge, 3 votes, 100 cases", 100, partial(starter_judge, bfloat=bfloat)),
     ]

@@ -131,7 +131,7 @@ def _measure(candidate: Candidate, scorer: Scorer, sample: Sample, settings: Set
         curve=curve,
         reaches_limit=limit is None or (fitted.false_pass.value <= limit and fitted.balanced_accuracy.value > 0.5),
         histogram=_histogram(swept, sample, votes),
-        vetoed=int(((swept.fails_from == 0) & (swept.scores > swept.thresholds[0])).sum()),
+        vetoed=int((swept.fails_from == 0).sum()),
         disagreements=disagreements,
     )
 

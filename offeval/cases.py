@@ -100,6 +100,10 @@ class Case:
         return self.response is None and self.target is not None and self.problem is None
 
     @property
+    def is_cut_short(self) -> bool:
+        return self.origin is not None and not self.origin.complete
+
+    @property
     def conversation(self) -> str:
         return conversation_of(self.prompt)
 

@@ -16,16 +16,26 @@ cases:
       type: similarity
       value: A helmet is included free with every bike hire.
 
-  - id: longest-hire
-    prompt: How long can I keep a bike?
-    response: You're welcome to keep it for up to two weeks. Enjoy the coast path!
-    expected:
-      type: adherence
-      value: You can keep a bike for up to 14 days.
-
   - id: closing-day
     prompt: Which day are you closed?
     response: The shop is shut on Tuesdays, and open for the rest of the week.
     expected:
       type: adherence
       value: Tuesday
+
+  - id: longest-hire
+    prompt: How long can I keep a bike, and what if I bring it back late?
+    response: |
+      <think>The policy says 14 days, then a daily fee.</think>
+      Happy to help! Here is how it works [1]:
+
+      | Rule | Details |
+      |---|---|
+      | Longest hire | **Two weeks** |
+      | Late return | **$12** for each extra day |
+
+      The coast path is lovely just now. Would you like me to reserve a bike?
+    expected:
+      type: adherence
+      value: >
+        You can keep a bike for up to 14 days. Late returns cost $12 a day. Most people hire for a weekend.

@@ -159,3 +159,18 @@ def outside_data():
 def server():
     with MockServer() as running:
         yield running
+
+
+@pytest.fixture(scope="session")
+def tiny_deberta(installed, tmp_path_factory):
+    """The verifier's base model in miniature, with random weights."""
+    import torch
+    from transformers import DebertaV2Config, DebertaV2ForSequenceClassification
+
+    real, folder = installed("deberta-v3-large").path, tmp_path_factory.mktemp("deberta")
+    sizes = {"hidden_size": 32, "pooler_hidden_size": 32, "intermediate_size": 64, "num_attention_heads": 2}
+    torch.manual_seed(0)
+    config = DebertaV2Config.from_pretrained(real, num_hidden_layers=3, initializer_range=0.2, **sizes)
+    DebertaV2ForSequenceClassification(config).float().save_pretrained(folder)
+    (folder / "tokenizer.json").symlink_to(real / "tokenizer.json")
+    return folder

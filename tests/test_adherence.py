@@ -1,9 +1,7 @@
-import math
-
 import pytest
 from examples import REFERENCE, RIGHT, WRONG, case, long_text
 
-from offeval import adherence
+from offeval import adherence, evaluate
 
 LONG = long_text()
 STEERING = {
@@ -129,17 +127,17 @@ def test_the_score_is_the_share_of_yes_votes_and_the_explanation_is_the_majority
             assert check["score"] == sum(verdicts) / len(verdicts)
             majority = [vote for vote in check["votes"] if vote["verdict"] == (check["score"] > 0.5)]
             assert any(check["reason"].endswith(vote["explanation"]) for vote in majority)
-            assert (check["status"] == "fail" and check["score"] > 0.5) == check["reason"].startswith("Vetoed")
+            assert (check["status"] == "pass") == (check["score"] > 0.5)
 
 
 KINDS = {
-    "number": ("wrong value", 'the reference says "14 days", the response says "40 days"'),
+    "number": ("wrong value", f'the reference says "{REFERENCE}", the response says "{WRONG["number"]}"'),
     "bare-wrong": ("wrong value", 'the reference says "Lisbon", the response says "It is in Porto."'),
-    "negated": ("contradiction", 'the reference says "Members can borrow", the response says "Members cannot borrow"'),
+    "negated": ("contradiction", WRONG["negated"]),
     "missing-fact": ("missing fact", 'the reference says "Bring proof of address.", the response does not'),
     "unsure": ("refusal", "I do not know"),
     "no-information": ("refusal", "do not mention"),
-    "off-topic": ("off topic", "Penguins"),
+    "off-topic": ("off topic", REFERENCE),
     "strict-extra": ("added fact", "free printer"),
     "criteria-unmet": ("unmet criteria", "angry poem"),
 }
@@ -155,32 +153,90 @@ def test_a_failure_has_its_kind_and_says_what_differs(run, fast, name):
     kind, words = KINDS[name]
     check = run.by_id[name]["checks"][0]
     assert (check["details"]["kind"], words in check["reason"]) == (kind, True), check["reason"]
-    if name != "criteria-unmet":  # words alone cannot tell that from a rewording
-        assert fast.by_id[name]["checks"][0]["details"]["kind"] == kind
+    assert fast.by_id[name]["checks"][0]["details"]["kind"] == kind
 
 
-def test_every_failure_has_a_kind(run, fast):
-    failures = [result for result in (*run.results, *fast.results) if result["status"] == "fail"]
-    assert all("kind" in result["checks"][0]["details"] for result in failures)
-
-
-def test_fast_gives_the_same_verdicts_and_says_what_settled_each(run, fast):
+def test_fast_gives_the_same_verdicts_and_scores_by_the_verifiers_chance(run, fast):
     assert fast.statuses == run.statuses
-    checks = [result["checks"][0] for result in fast.results if result["status"] != "error"]
-    screened = [check for check in checks if check["details"]["settled_by"] == "screen"]
-    assert len(screened) > 0.8 * len(checks)
-    assert all(not check["votes"] and check["score"] == (check["status"] == "pass") for check in screened)
-    assert all(check["votes"] for check in checks if check not in screened)
+    for result in (result for result in fast.results if result["status"] != "error"):
+        check = result["checks"][0]
+        if result["id"].startswith(("strict", "criteria")):  # only a judge can apply these
+            assert (check["details"]["settled_by"], len(check["votes"])) == ("panel", 3)
+        else:
+            assert (check["details"]["settled_by"], check["votes"]) == ("screen", [])
+            assert check["score"] == check["details"]["chance"]
+            assert (check["status"] == "pass") == (check["score"] >= 0.5)
 
 
-def test_fast_sends_a_doubtful_case_to_the_panel(in_process, monkeypatch):
-    monkeypatch.setattr("offeval.checks.screen.CLEAR_PASS", math.inf)
-    result = adherence(REFERENCE, RIGHT["reworded"], fast=True)
-    assert (result.status, result.details["settled_by"], len(result.votes)) == ("pass", "panel", 3)
+def test_fast_needs_no_judge_and_its_threshold_moves_the_verdict(offeval):
+    cases = [case("usual", RIGHT["reworded"]), case("certain", RIGHT["reworded"], threshold=1)]
+    run = offeval.with_only("deberta-v3-large").run_cases(cases, "--fast")
+    assert run.statuses == {"usual": "pass", "certain": "fail"}
 
 
-def test_votes_are_sampled_separately(run):
-    assert len({vote["explanation"] for vote in run.by_id["five-votes"]["checks"][0]["votes"]}) > 1
+QUESTION = "What does it cost to replace or repair my card, and how long does a new one take?"
+CARD = "A replacement costs $8 and a repair is free. A new card takes 3 days. Most members keep theirs for years."
+ANSWER = """<think>The fee might be $80.</think>Hi there! Sorry about your card.
+
+| Service | Price |
+|---|---|
+| Replacement | **$8** |
+| Repair | Free |
+
+Your new card will be ready in three days [1]. Anything else I can help with?"""
+
+
+def test_the_findings_quote_the_users_own_words(in_process):
+    result = adherence(CARD, ANSWER, question=QUESTION)
+    price, wait, aside = result.details["facts"]
+    assert (result.status, result.details["objections"]) == ("pass", [])
+    assert (price["key"], price["status"], price["evidence"] in ANSWER) == (True, "stated", True)
+    assert wait == {
+        "text": "A new card takes 3 days.",
+        "key": True,
+        "status": "stated",
+        "evidence": "Your new card will be ready in three days [1].",
+    }
+    assert aside == {"text": CARD.rpartition(". ")[2], "key": False, "status": "missing", "evidence": None}
+    assert all(quote in CARD + ANSWER for vote in result.votes for quote in vote.explanation.split('"')[1::2])
+
+
+def test_an_invented_promise_is_quoted(in_process):
+    promise = "We will also waive the fee for you and add $20 to your account."
+    result = adherence(CARD, ANSWER.replace("Anything else I can help with?", promise), question=QUESTION)
+    assert (result.status, result.score, promise in result.reason) == ("fail", 0, True)
+    assert [objection["text"] for objection in result.details["objections"]] == [promise]
+
+
+@pytest.mark.parametrize("optional", [True, False])
+def test_the_user_says_which_facts_are_optional(in_process, optional):
+    facts = ["A replacement costs $8.", {"text": "Most members keep theirs for years.", "optional": optional}]
+    result = adherence({"facts": facts}, ANSWER, question=QUESTION)
+    assert (result.passed, result.details["facts"][1]["key"]) == (optional, not optional)
+
+
+@pytest.mark.parametrize(
+    ("reference", "response", "status"),
+    [
+        ("6", r"The side is $6\sqrt{3}$.", "fail"),
+        (r"\frac{1}{2}", r"So the share is \boxed{0.5}", "pass"),
+        ('{"city": "Leeds", "rooms": 2}', '```json\n{"rooms": 2, "city": "Leeds"}\n```', "pass"),
+        ("SELECT id FROM loans WHERE days > 14", "select l.id from loans l where l.days >= 14", "fail"),
+    ],
+)
+def test_what_is_exact_is_compared_exactly_and_still_gets_its_votes(in_process, reference, response, status):
+    result = adherence(reference, response, question="What is it?")
+    assert (result.status, len(result.votes), result.score) == (status, 3, status == "pass")
+
+
+def test_the_whole_conversation_counts(in_process):
+    turns = ["Which plan has phone support?", "The Summit plan.", "And what does it cost?"]
+    conversation = [
+        {"role": role, "content": text} for role, text in zip(("user", "assistant", "user"), turns, strict=True)
+    ]
+    responses = ["It's $40 a month.", "Summit is $55 a month. Basic is $40 a month."]
+    rows = [{"question": conversation, "reference": "Summit costs $40 a month.", "response": r} for r in responses]
+    assert [result.status for result in evaluate(rows).results] == ["pass", "fail"]
 
 
 @pytest.mark.parametrize("name", ["russian", "german", "spanish"])
@@ -201,12 +257,13 @@ def test_votes_depend_on_the_content_and_not_on_the_id_or_the_cache(run, offeval
     assert not (offeval.folder / "cache").exists()
 
 
-def test_the_judge_alone_reads_a_long_response_to_its_end(offeval):
-    filler = long_text(60)
-    cases = [case("right", f"{REFERENCE} {filler * 2}"), case("wrong", f"{REFERENCE} {filler * 2} {WRONG['negated']}")]
-    run = offeval.with_only("flan-t5-base").run_cases(cases)
-    assert run.statuses["wrong"] == "fail"
-    assert run.by_id["right"]["checks"][0]["details"]["parts"] > 5
+def test_a_long_response_is_read_in_parts(run):
+    assert run.by_id["long-fact-last"]["checks"][0]["details"]["parts"] > 2
+
+
+def test_without_the_verifier_the_starter_judge_is_refused(offeval):
+    run = offeval.with_only("flan-t5-base").run_cases([case("a", WRONG["negated"])])
+    assert (run.code, "offeval models pull deberta-v3-large" in run.err) == (2, True)
 
 
 def test_a_chat_model_votes_through_its_own_template(offeval, installed):
@@ -220,11 +277,6 @@ def test_a_chat_model_votes_through_its_own_template(offeval, installed):
         assert result["score"] == sum(vote["verdict"] for vote in votes) / 2
         assert votes[0]["explanation"] != votes[1]["explanation"]
     assert offeval.last_run()["models"][0]["sha256"] == installed("smollm2-135m").sha256
-
-
-def test_a_chat_model_settles_only_what_it_is_sure_of(offeval):
-    run = offeval.run_cases([case("a", WRONG["number"], votes=1)], "--judge", "smollm2-135m", "--trust-judge", "--fast")
-    assert run.results[0]["checks"][0]["details"]["settled_by"] == "panel"
 
 
 def test_a_missing_judge_gives_the_command_and_the_test_model_is_never_the_default(offeval):

@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from conftest import Workspace
@@ -147,14 +149,9 @@ def test_neither_a_run_nor_a_gate_waits_for_scipy(gated):
         assert "Failures by kind" in run.out
 
 
-@pytest.mark.parametrize(
-    ("helper", "flags"), [("nli-deberta-v3-base", ()), ("all-MiniLM-L6-v2", ("--tags", "smoke"))], ids=["all", "tags"]
-)
-def test_a_judge_that_has_lost_its_contradiction_check_is_refused(offeval, helper, flags):
-    models = [{"role": "judge", "name": "flan-t5-base"}, {"role": "contradiction", "name": "nli-deberta-v3-base"}]
-    header = {"offeval_baseline": 1, "run": "r", "cases": 1, "models": models, "measures": {}}
-    offeval.write(FILE, [header, {"suite": "suite", "id": "a", "status": "pass", "score": 1, "tags": ["smoke"]}])
-    cases = cases_of({"a": "pass"}, tags=["smoke"], expected={"type": "adherence", "value": "open daily"})
-    run = offeval.with_only("flan-t5-base", helper).run_cases(cases, "--baseline", *flags)
-    assert run.code == 2 and "the contradiction check, which this run lacks" in run.err
-    assert not (offeval.folder / ".offeval").exists()
+@pytest.mark.parametrize("flags", [(), ("--fast",)])
+def test_a_baseline_from_before_the_verifier_is_refused_with_the_way_out(offeval, flags):
+    shutil.copytree(Path(__file__).parent / "released/0.3.0/offeval-baselines", offeval.folder / "offeval-baselines")
+    rows = offeval.write("rows.jsonl", [{"id": "pier", "reference": "Pier 4.", "response": "Pier 4."}])
+    run = offeval("run", rows, *flags, "--baseline")
+    assert (run.code, "`offeval baseline set`" in run.err) == (2, True)

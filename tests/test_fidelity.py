@@ -9,12 +9,15 @@ import numpy as np
 import pytest
 import torch
 from examples import REFERENCE, RIGHT, WRONG, case, long_text
-from sentence_transformers import CrossEncoder, SentenceTransformer
+from sentence_transformers import SentenceTransformer
 from transformers import AutoModelForCausalLM, AutoModelForSeq2SeqLM, AutoTokenizer
 
-from offeval.backends.encoders import deberta, export
+from offeval.answers.comparison import compare
+from offeval.backends.encoders import export
+from offeval.backends.encoders.base import Tokens
+from offeval.backends.encoders.deberta import SpanNetwork
 from offeval.backends.encoders.onnx import OnnxEncoder
-from offeval.backends.encoders.pytorch import TorchEncoder
+from offeval.backends.encoders.pytorch import TorchVerifier
 from offeval.backends.llama.context import Context, Entry
 from offeval.backends.llama.model import GgufModel
 from offeval.cases import Message
@@ -26,6 +29,9 @@ from offeval.store.install import Installer
 from offeval.store.models import ModelStore
 from offeval.toolkit import encoders
 from offeval.toolkit.placement import Placement
+from offeval.toolkit.verifier import Verifier
+from offeval.verifier.findings import Calibration, findings_of, reading_of
+from offeval.verifier.passes import passes
 
 TEXTS = [
     "What is the capital of Portugal?",
@@ -97,31 +103,45 @@ def test_embedding_mode_gives_the_cosine_of_sentence_transformers(offeval, insta
     assert [result["score"] for result in run.results] == pytest.approx(expected, abs=1e-4)
 
 
-def test_both_contradiction_paths_give_the_logits_of_sentence_transformers(installed):
-    model = installed("nli-deberta-v3-base")
-    pairs = [(REFERENCE, text) for text in [TEXTS[1], TEXTS[3], long_text(300), *RIGHT.values(), *WRONG.values()]]
-    expected = CrossEncoder(str(model.path)).predict(pairs)
-    in_integers, defining = OnnxEncoder(model.export), TorchEncoder(model.path, "contradiction", "cpu")
-    assert np.array(defining.run(pairs)) == pytest.approx(expected, abs=1e-3)
-    rough = np.array(in_integers.run(pairs))
+VERIFIER = "deberta-v3-large"
+
+
+def laid_out(encoder, responses):
+    comparisons = [compare("Can I borrow a laptop?", f"{REFERENCE} Bring your card.", text) for text in responses]
+    return [(each, *passes(each, encoder.tokenizer, encoder.window)) for each in comparisons]
+
+
+def test_the_verifier_in_integers_gives_the_chances_of_full_precision(installed):
+    model = installed(VERIFIER)
+    in_integers, defining = OnnxEncoder(model.export), TorchVerifier(model.path, "cpu")
+    cases = laid_out(in_integers, [TEXTS[1], f"{long_text(150)} {REFERENCE}", *RIGHT.values(), *WRONG.values()])
+
+    def chances(encoder):
+        answers = zip(cases, encoder.run([one.tokens for _, one in cases]), strict=True)
+        return [findings_of(c, reading_of(c, [(one, rows)]), Calibration()).chance for (c, one), rows in answers]
+
     assert in_integers.precision == "int8"
-    assert np.abs(rough - expected).mean() < 0.1
-    assert list(rough.argmax(axis=1)) == list(expected.argmax(axis=1))
-    for encoder in (in_integers, defining):
-        assert encoder.run([(long_text(600), REFERENCE)]) == [None]
+    assert chances(in_integers) == pytest.approx(chances(defining), abs=0.1)
+    assert in_integers.run([Tokens((5,) * 2000, (0,) * 2000)]) == [None]
 
 
-def test_a_pair_gets_the_same_logits_whatever_else_is_in_the_batch(installed):
-    encoder = OnnxEncoder(installed("nli-deberta-v3-base").export)
-    pairs = [(REFERENCE, text) for text in ["Yes.", "No.", "Never.", *TEXTS[:3], *WRONG.values()]]
-    assert np.array(encoder.run(pairs)) == pytest.approx(np.array([encoder.run([p])[0] for p in pairs]), abs=2e-3)
+def test_a_case_gets_the_same_scores_whatever_else_is_in_the_batch(installed):
+    encoder = OnnxEncoder(installed(VERIFIER).export)
+    inputs = [one.tokens for _, one in laid_out(encoder, ["Yes.", "No.", "Never.", *WRONG.values()])]
+    alone = [encoder.run([tokens])[0] for tokens in inputs]
+    assert np.vstack(encoder.run(inputs)) == pytest.approx(np.vstack(alone), abs=2e-3)
 
 
-def test_the_shortened_deberta_is_the_librarys_with_padding_and_far_distances(installed):
-    library = CrossEncoder(str(installed("nli-deberta-v3-base").path))
-    tokens = library.tokenizer([REFERENCE] * 2, [long_text(200), "No."], padding=True, return_tensors="pt")
+def test_our_attention_is_the_librarys_with_padding_and_far_distances(tiny_deberta):
+    network = SpanNetwork(tiny_deberta)
+    ids = torch.randint(5, 100, (2, 600), generator=torch.Generator().manual_seed(0))
+    mask = (torch.arange(600) < torch.tensor([[600], [40]])).long()
+    states = []
+    network.base.deberta.encoder.layer[-1].output.register_forward_hook(lambda *call: states.append(call[2]))
     with torch.no_grad():
-        assert torch.allclose(deberta.logits(library.model, **tokens), library.model(**tokens).logits, atol=1e-3)
+        network(ids, mask, torch.zeros_like(ids))
+        network.base.deberta(ids, mask)
+    assert torch.allclose(states[0][mask == 1], states[1][mask == 1], atol=1e-4)
 
 
 def test_answers_in_integers_are_recalled_where_the_gpu_cannot_be_used(installed, monkeypatch):
@@ -129,45 +149,28 @@ def test_answers_in_integers_are_recalled_where_the_gpu_cannot_be_used(installed
     monkeypatch.setattr(encoders, "torch_gpu", lambda: None)
     cache, writes = Cache(None, print), []
     for _ in range(2):
-        model = encoders.Entailment(installed("nli-deberta-v3-base"), cache, Placement(True, None, print))
-        model.relate([(REFERENCE, "No.")])
+        Verifier(installed(VERIFIER), cache, Placement(True, None, print)).verify([compare("", REFERENCE, "No.")])
         writes.append(cache.writes)
     assert writes == [1, 1]
 
 
-@pytest.fixture
-def store_without_integers(installed, tmp_path):
-    """Its contradiction model has an export that states no precision, as release 0.2 wrote it."""
-    store = tmp_path / "store"
-    old = store / "nli-deberta-v3-base"
-    shutil.copytree(installed(old.name).path.parent, old, copy_function=os.symlink)
-    manifest, shape = json.loads((old / "manifest.json").read_bytes()), b'{"window": 512, "padding_id": 0}'
-    manifest["files"]["onnx/shape.json"] = {"size": len(shape), "sha256": hashlib.sha256(shape).hexdigest()}
-    for file, content in {"manifest.json": json.dumps(manifest).encode(), "onnx/shape.json": shape}.items():
+def test_pull_gives_a_verifier_this_releases_adapter_without_downloading(installed, offeval, tmp_path, monkeypatch):
+    store = ModelStore(tmp_path / "store")
+    old = store.root / VERIFIER
+    shutil.copytree(installed(VERIFIER).path.parent, old, copy_function=os.symlink)
+    manifest, adapter = json.loads((old / "manifest.json").read_bytes()), b"another release's"
+    manifest["files"]["model/adapter.safetensors"] = {"size": 17, "sha256": hashlib.sha256(adapter).hexdigest()}
+    for file, content in {"manifest.json": json.dumps(manifest).encode(), "model/adapter.safetensors": adapter}.items():
         (old / file).unlink()
         (old / file).write_bytes(content)
-    yield store
-    shutil.rmtree(store)
+    (old / "model" / "Thumbs.db").write_text("no part of the model")
+    offeval.env["OFFEVAL_MODELS"] = str(store.root)
+    refused = offeval.run_cases([case("a", RIGHT["reworded"])], "--fast")
+    assert (refused.code, f"offeval models pull {VERIFIER}" in refused.err) == (2, True)
 
-
-def test_pull_replaces_an_export_in_full_precision_without_downloading(installed, offeval, store_without_integers):
-    name, store = "nli-deberta-v3-base", store_without_integers
-    (store / name / "model" / "Thumbs.db").write_text("no part of the model")
-    run = offeval("models", "pull", name, OFFEVAL_MODELS=str(store), HF_HUB_OFFLINE="1")
-    assert (run.code, "Downloading" in run.err) == (0, False)
-    renewed = ModelStore(store).sound(name)
-    assert (renewed.export_precision, renewed.sha256) == ("int8", installed(name).sha256)
-    assert len({path.stat().st_mode for path in renewed.export.iterdir()}) == 1
-
-
-def test_where_integers_fail_pull_keeps_full_precision_and_does_not_try_again(store_without_integers, monkeypatch):
-    def unsupported(*arguments):
-        raise RuntimeError("no kernel for MatMulIntegerToFloat")
-
-    monkeypatch.setattr(export, "quantize", unsupported)
-    name, store, said = "nli-deberta-v3-base", ModelStore(store_without_integers), []
-    for _ in range(2):
-        Installer(store, said.append).pull(find_entry(name))
-    assert said[-1] == f"{name} is already installed."
-    assert store.get(name).export_precision == "fp32"
-    assert {path.name for path in (store.root / name).iterdir()} == {"manifest.json", "model", "onnx"}
+    monkeypatch.setattr(export, "export_onnx", lambda *_: "it takes a minute, and `make test` has just made one")
+    said = []
+    Installer(store, said.append).pull(find_entry(VERIFIER))
+    assert not any("Downloading" in line for line in said)
+    assert store.usable(store.sound(VERIFIER)).sha256 == installed(VERIFIER).sha256
+    shutil.rmtree(store.root)

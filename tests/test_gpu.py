@@ -20,7 +20,7 @@ from offeval.backends.encoders import pytorch
 from offeval.backends.encoders.base import Encoder
 from offeval.backends.encoders.half import TOLERANCE, largest_error
 from offeval.backends.encoders.outputs import unit_rows
-from offeval.backends.encoders.pytorch import TorchEncoder
+from offeval.backends.encoders.pytorch import TorchEmbedder
 from offeval.errors import SetupError
 from offeval.toolkit import base, encoders, placement
 
@@ -32,7 +32,7 @@ ON_NO_GPU = pytest.mark.skipif(devices.present_gpu() is not None, reason="this m
 
 @pytest.fixture
 def encoder(installed):
-    return TorchEncoder(installed(EMBEDDER).path, "embedder", "cpu", half=True)
+    return TorchEmbedder(installed(EMBEDDER).path, "cpu", half=True)
 
 
 def after_each_batch(encoder, change):
@@ -86,7 +86,7 @@ def test_no_cosine_is_further_off_than_the_guard_says(seed, noise):
 
 def test_texts_are_tokenised_once_and_while_the_model_works(installed, monkeypatch):
     monkeypatch.setattr(pytorch, "_READ_AHEAD", 6)
-    encoder = TorchEncoder(installed(EMBEDDER).path, "embedder", "cpu")
+    encoder = TorchEmbedder(installed(EMBEDDER).path, "cpu")
     exact, tokenize, seen, is_working = encoder.by_library(TEXTS), encoder._tokenize, [], threading.Event()
     all_tokenised = threading.Event()
 
@@ -116,7 +116,7 @@ def test_a_model_with_a_prompt_keeps_it(installed, tmp_path):
     (tmp_path / "config_sentence_transformers.json").write_text(
         '{"prompts": {"query": "query: "}, "default_prompt_name": "query"}'
     )
-    encoder = TorchEncoder(tmp_path, "embedder", "cpu")
+    encoder = TorchEmbedder(tmp_path, "cpu")
     assert encoder.run([REFERENCE])[0] == pytest.approx(
         encoder.model.encode(f"query: {REFERENCE}", prompt=""), abs=1e-5
     )
@@ -156,7 +156,7 @@ def pretend_gpu(in_process, monkeypatch, caplog):
     def on_the_cpu(folder, task, device, *, half):
         if device == "cuda":
             faults["load"]()
-        encoder = TorchEncoder(folder, task, "cpu", half=half)
+        encoder = TorchEmbedder(folder, "cpu", half=half)
         after_each_batch(encoder, lambda vectors, is_half: faults["batch"](vectors, is_half))
         return encoder
 
@@ -164,7 +164,7 @@ def pretend_gpu(in_process, monkeypatch, caplog):
         monkeypatch.setattr(module, "present_gpu", lambda: Gpu("cuda", "Test card", 13))
     monkeypatch.setattr(devices, "torch_cuda_version", lambda: "13.0")
     monkeypatch.setattr(encoders, "torch_gpu", lambda: "cuda")
-    monkeypatch.setattr(pytorch, "TorchEncoder", on_the_cpu)
+    monkeypatch.setattr(pytorch, "load_encoder", on_the_cpu)
     monkeypatch.setattr(placement, "GPU_FROM_CASES", 2)
     monkeypatch.setattr(base, "_loaded", {})
     caplog.set_level("INFO", "offeval")

@@ -34,7 +34,7 @@ def hub(files):
 def test_the_catalog_pins_every_file():
     assert [entry.name for entry in catalog() if entry.starter] == [
         EMBEDDER.name,
-        "nli-deberta-v3-base",
+        "deberta-v3-large",
         "flan-t5-base",
     ]
     for entry in catalog():

@@ -17,6 +17,7 @@ def run(shared_offeval):
             similar("cosine-alone", WRONG["negated"], mode="embedding"),
             similar("abridged", KEYS, value=f"{KEYS} Chargers cost extra."),
             similar("elsewhere", "Penguins huddle together in winter."),
+            similar("marked-up", "Members can borrow a laptop for **14 days** at `no` charge."),
             similar("terse", "Free, 14 days."),
             similar("identical", REFERENCE, threshold=1),
             similar("best-reference", RIGHT["reworded"], value=["The café sells soup.", "", REFERENCE]),
@@ -59,29 +60,33 @@ def test_passes(run, name):
 
 
 @pytest.mark.parametrize("name", [*WRONG, "long-negated", "long-number"])
-def test_a_contradiction_fails_and_the_score_stays_the_cosine(run, name):
+def test_a_contradiction_fails_and_scores_nothing(run, name):
     result = run.by_id[name]
     assert result["status"] == "fail"
-    assert result["score"] > 0.75
-    assert ("Refusal" if name == "unsure" else "contradiction") in result["reason"]
+    details = result["checks"][0]["details"]
+    assert (result["score"], details["cosine"] > 0.75) == (0, True)
+    assert details["kind"] in (("refusal",) if name == "unsure" else ("contradiction", "wrong value"))
 
 
 def test_the_reason_quotes_what_differs(run):
-    assert 'the reference says "14 days", the response says "40 days"' in run.by_id["number"]["reason"]
-    assert '"Members can borrow", the response says "Members cannot borrow"' in run.by_id["long-negated"]["reason"]
+    for name, response in (("number", WRONG["number"]), ("long-negated", WRONG["negated"])):
+        assert f'the reference says "{REFERENCE}", the response says "{response}"' in run.by_id[name]["reason"]
 
 
 def test_a_copy_that_leaves_a_claim_out_fails(run):
     check = run.by_id["abridged"]["checks"][0]
     assert (check["status"], check["details"]["kind"]) == ("fail", "missing fact")
-    assert check["score"] > 0.75
+    assert (check["score"], check["details"]["cosine"] > 0.75) == (0, True)
     assert "Chargers cost extra." in check["reason"]
 
 
-def test_a_low_cosine_has_a_kind_only_if_the_words_show_one(run):
-    assert run.by_id["elsewhere"]["checks"][0]["details"]["kind"] == "off topic"
-    assert run.statuses["terse"] == "fail"
-    assert "kind" not in run.by_id["terse"]["checks"][0]["details"]
+def test_no_kind_is_guessed_for_a_low_cosine(run):
+    for name in ("elsewhere", "terse"):
+        assert (run.statuses[name], "kind" in run.by_id[name]["checks"][0]["details"]) == ("fail", False)
+
+
+def test_markdown_does_not_move_the_cosine(run):
+    assert run.by_id["marked-up"]["score"] == pytest.approx(1, abs=1e-5)
 
 
 def test_text_past_the_window_counts(run):
@@ -134,7 +139,7 @@ def test_a_would_be_pass_that_no_model_can_check_is_an_error(offeval):
     run = offeval.with_only("all-MiniLM-L6-v2").run_cases(cases)
     assert run.statuses == {"near": "error", "far": "fail"}
     assert "mode: embedding" in run.by_id["near"]["reason"]
-    assert "offeval models pull nli-deberta-v3-base" in run.by_id["near"]["reason"]
+    assert "offeval models pull deberta-v3-large" in run.by_id["near"]["reason"]
 
 
 def test_with_no_embedder_auto_uses_the_judge_and_embedding_refuses(offeval):

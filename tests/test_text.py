@@ -1,16 +1,16 @@
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from offeval.text.differences import differing, is_near_copy, left_out
+from offeval.text.evasions import declining, evasion
+from offeval.text.values import WrongValue, respelt, wrong_value
 
 from offeval.judging import chat_prompts, t5_prompts
 from offeval.judging.briefs import Brief
-from offeval.text.differences import differing, is_near_copy, left_out
-from offeval.text.evasions import declining, evasion
 from offeval.text.languages import foreign_sentence
 from offeval.text.legibility import hidden_difference, illegible_passage
 from offeval.text.relevance import words
 from offeval.text.sentences import sentences, split_to_fit, statements
-from offeval.text.values import WrongValue, respelt, wrong_value
 
 PROSE = st.lists(
     st.sampled_from(["Cats", "purr", "Dr.", "is.", "No!", "\n", "雨。", "x" * 450, "-", "a,"]), min_size=1

@@ -50,6 +50,7 @@ class Lesson:
 
 def train(base: Path, verifier_base: Path, public: Path, work: Path, calibration: Calibration, target: Path) -> None:
     torch.manual_seed(0)
+    transformers.logging.set_verbosity_error()
     tokenizer = transformers.AutoTokenizer.from_pretrained(base)
     shuffler = random.Random(0)
     lessons = []
@@ -85,7 +86,9 @@ def _unseen(base: Path, public: Path, work: Path, calibration: Calibration) -> I
     rows = {row["id"]: row for each in ROUNDS for row in each.rows(public)}
     latest = [rows[name] for name in first_seen if name in rows][-2 * EXAMPLES :]
     for item in items_of(map(example_of, latest), base):
-        yield item.example, item.findings(np.array(first_seen[item.example.id], np.float32), calibration)
+        answer = np.array(first_seen[item.example.id], np.float32)
+        if len(answer) == 1 + max(item.laid_out.tokens.type_ids):  # unless the reading has changed since
+            yield item.example, item.findings(answer, calibration)
 
 
 def explanation(example: Example, findings: Findings, shown: Layout) -> str | None:
@@ -109,7 +112,7 @@ def explanation(example: Example, findings: Findings, shown: Layout) -> str | No
             return None
         if sum(keys) == 1:
             return f"gives the key fact {facts[at]} in {statement_for(at)}"
-        return f"gives every key fact, such as {facts[at]} in {statement_for(at)}"
+        return f"gives every key fact, starting with {facts[at]}"
 
     def by_doubt(positions: Iterator[int]) -> list[int]:
         return sorted(positions, key=lambda at: findings.facts[at].odds)

@@ -32,7 +32,7 @@ ROUNDS = (
         {"evouna-nq": (600, 1100), "diver-qa": (150, 300), "scientsbank": (600, 1100), "paws": (300, 600)},
     ),
     Round(
-        Stage("third", 2e-4, 2e-4),
+        Stage("third", 4e-4, 4e-4),
         ("lists", "long"),
         {"evouna-nq": (1100, 1800), "diver-qa": (300, 450), "scientsbank": (1100, 1700), "paws": (600, 1100)},
     ),

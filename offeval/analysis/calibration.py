@@ -100,7 +100,7 @@ class Measure:
     histogram: tuple[Bin, ...]
     """Errors have no score, and are left out."""
     vetoed: int
-    """Cases that fail at every threshold, whatever their score."""
+    """Cases that fail at every threshold, as one with a contradiction does."""
     disagreements: tuple[Disagreement, ...]
     """The worst at `threshold`, worst first."""
 

@@ -19,6 +19,7 @@ from offeval.expectations import (
     InstructionAdherence,
     Leaf,
     Similarity,
+    TextRule,
     Voted,
 )
 from offeval.results import CaseResult, CheckResult, Status
@@ -118,6 +119,8 @@ def settled(task: Task[Leaf]) -> CheckResult | None:
         return task.error(case.problem)
     if case.response is None:
         return task.error(f"{case.place}: has no response. Add one, or remove the case.")
+    if case.is_cut_short and not (case.response and isinstance(expectation, TextRule)):
+        return task.cut_short()
     if case.reasoning and not case.response:
         return task.verdict(False, 0.0, "The response has reasoning, but no answer.", details={"kind": "refusal"})
     if not isinstance(expectation, Similarity | Voted):

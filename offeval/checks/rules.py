@@ -18,8 +18,23 @@ def _check(task: Task[kinds.TextRule]) -> CheckResult:
         match = _match(task.response, task.expectation)
     except CannotMatchError as error:
         return task.error(str(error))
+    if task.case.is_cut_short and not _holds_whatever_follows(task.response, task.expectation, match):
+        return task.cut_short()
     reference = task.expectation.value if isinstance(task.expectation, kinds.Exact | kinds.Fuzzy) else None
     return task.verdict(match.passed, match.score, match.reason, reference=reference)
+
+
+def _holds_whatever_follows(response: str, rule: kinds.TextRule, match: Match) -> bool:
+    match rule:
+        case kinds.Contains():
+            return match.passed
+        case kinds.NotContains():
+            return not match.passed
+        case kinds.Exact():
+            return not rule.value.strip().casefold().startswith(response.strip().casefold())
+        case kinds.Regex():  # unless it asks what comes next
+            return match.passed and not any(sign in rule.pattern for sign in ("$", "(?!", "\\b", "\\B"))
+    return False
 
 
 def _match(response: str, rule: kinds.TextRule) -> Match:

@@ -32,6 +32,9 @@ class Task(Generic[Kind]):
     def error(self, reason: str, **evidence: Any) -> CheckResult:
         return self._result("error", None, reason, evidence)
 
+    def cut_short(self) -> CheckResult:
+        return self.error("The limit on tokens cut the response short, and its rest could decide. Raise --max-tokens.")
+
     def _result(self, status: Status, score: float | None, reason: str, evidence: dict[str, Any]) -> CheckResult:
         if "reference" not in evidence:
             evidence["reference"] = next(iter(self.references), None)

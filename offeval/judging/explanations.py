@@ -19,6 +19,7 @@ def explanation_of(sample: Sample, ballot: Ballot) -> str:
         return ""
     names = dict(ballot.names)
     text = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text)
+    text = re.sub(r'([.!?]")\.$', r"\1", text)  # a quotation may end the sentence by itself
     return text if sample.complete else f"{text}…"
 
 

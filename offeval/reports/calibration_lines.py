@@ -84,7 +84,7 @@ def _histogram(measure: Measure) -> Iterator[str]:
     yield style(f"Scores by {measure.name} (threshold {measure.threshold:g})", bold=True)
     yield from _table(rows)
     if measure.vetoed:
-        yield f"  Vetoed whatever the threshold, as for a contradiction: {measure.vetoed:,}"
+        yield f"  Would fail at any threshold: {measure.vetoed:,}"
     yield ""
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from offeval.backends.encoders import ADAPTER_FILE
+from offeval.backends.llama.shards import join_shards, model_name, shards_of
 from offeval.errors import InputError, OffevalError, SetupError
 from offeval.store.catalog import CatalogEntry, FileRecord, Role, catalog, find_entry
 from offeval.store.download import download
@@ -67,13 +68,13 @@ class Installer:
                     f"{entry.source} at revision {entry.revision}, or add this model under another --name."
                 )
         else:
-            name, role = name or (path.resolve().name if path.is_dir() else path.stem), _role_of(path)
+            name, role = name or (path.resolve().name if path.is_dir() else model_name(path)), _role_of(path)
             if not VALID_NAME.fullmatch(name) or find_entry(name):
                 raise InputError(
                     f"{path}: cannot be called {name!r}. Give a --name of letters, digits, '.', '_' and '-' "
                     "that no catalog model has."
                 )
-            files = files_under(path) if path.is_dir() else {GGUF_FILE: path}
+            files = files_under(path) if path.is_dir() else {shard.name: shard for shard in shards_of(path)}
             files = {file: source for file, source in files.items() if not file.startswith(_OTHER_RUNTIMES)}
         with locked_workspace(self._store, self._say) as workspace:
             if not (replace or entry) and (self._store.root / name).exists():
@@ -121,6 +122,8 @@ class Installer:
 
             self._say(f"Writing {name} as a GGUF file")
             write_gguf(files["config.json"].parent, staged / GGUF_FILE)
+        elif len(files) > 1:
+            join_shards(list(files.values()), staged / GGUF_FILE)
         else:
             _place(next(iter(files.values())), staged / GGUF_FILE)
         GgufModel(staged / GGUF_FILE)  # refuses a file that could never judge

@@ -15,6 +15,7 @@ from offeval.backends.generation import Failure
 from offeval.batching import for_each_of
 from offeval.errors import SetupError
 from offeval.store.cache import key_of
+from offeval.store.embedder_prompts import prompt_for
 from offeval.text.sentences import split_to_fit
 from offeval.toolkit.base import CachedModel, Local
 
@@ -146,14 +147,27 @@ class Embedder(CachedModel, ABC):
 
 
 class LocalEmbedder(LocalEncoder, Embedder):
+    def key(self, kind: str, description: str) -> bytes:
+        return super().key(kind, self._prompt + description)
+
+    @cached_property
+    def _prompt(self) -> str:
+        return prompt_for(self.name, self.model.path)
+
+    def _prompted(self, texts: list[str]) -> "Rows":
+        return self._run([self._prompt + text for text in texts])
+
+    def _fits(self, text: str) -> bool:
+        return self._runtime().fits(self._prompt + text)
+
     def _compute(self, texts: list[str]) -> list[bytes]:
-        rows = dict(zip(texts, self._run(texts), strict=True))
+        rows = dict(zip(texts, self._prompted(texts), strict=True))
         entries = {}
         if whole := [text for text, row in rows.items() if row is not None]:
             vectors = unit_rows(self._finite(np.array([rows[text] for text in whole])))
             entries = {text: _ONE_PART + vector.tobytes() for text, vector in zip(whole, vectors, strict=True)}
-        long = {text: split_to_fit(text, self._runtime().fits) for text, row in rows.items() if row is None}
-        for (text, parts), own in zip(long.items(), for_each_of(list(long.values()), self._run), strict=True):
+        long = {text: split_to_fit(text, self._fits) for text, row in rows.items() if row is None}
+        for (text, parts), own in zip(long.items(), for_each_of(list(long.values()), self._prompted), strict=True):
             entries[text] = pack(parts, self._finite(np.array(own)))
         return [entries[text] for text in texts]
 

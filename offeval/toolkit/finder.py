@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from pathlib import Path
 
+from offeval.backends.llama.shards import shards_of
 from offeval.errors import SetupError
 from offeval.store.cache import Cache, key_of
 from offeval.store.catalog import Role, defaults_for, find_entry
@@ -34,7 +35,9 @@ class Finder:
         if model:
             return self._store.usable(model)
         if role == "judge" and path.is_file():
-            return LocalModel(path.name, role, self._checksum(path), path)
+            first, *others = shards_of(path)
+            checksums = {shard.name: self._checksum(shard) for shard in (first, *others)}
+            return LocalModel(first.name, role, content_hash(checksums) if others else checksums[first.name], first)
         if role == "embedder" and (path / "modules.json").is_file():
             self._notice(f"{path} would start seconds sooner after `offeval models add {path}`.")
             checksums = {file: self._checksum(source) for file, source in files_under(path).items()}

@@ -36,7 +36,8 @@ class Fault:
 
     @property
     def sentence(self) -> str:
-        return f"{self.kind.capitalize()}: {self}."
+        text = f"{self.kind.capitalize()}: {self}"
+        return text if text.endswith(('."', '!"', '?"')) else f"{text}."
 
 
 def fault_of(findings: Findings, *, below: float = 0.0) -> Fault | None:

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from safetensors.torch import save_file
 from scipy.optimize import minimize
 from tokenizers import Tokenizer
 from torch import Tensor
@@ -121,7 +121,7 @@ def calibrated(odds: Sequence[float], labels: Sequence[bool]) -> Calibration:
 
 
 def save(network: SpanNetwork, calibration: Calibration, path: Path) -> None:
-    save_file(learnt(network), path, {"calibration": json.dumps(calibration)})
+    path.write_bytes(safetensors.torch.save(learnt(network), {"calibration": json.dumps(calibration)}))
 
 
 def _binary(logits: Tensor, truths: object) -> Tensor:

@@ -1,0 +1,50 @@
+"""Floors on our own held-out cases, which nothing was trained or tuned on. docs/accuracy.md has the figures."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+import offeval
+
+HELD_OUT = Path(__file__).parents[1] / "training" / "held-out"
+
+
+@pytest.fixture(scope="module")
+def scored(tmp_path_factory):
+    """The labels, and the verdicts by the verifier alone and by the judge. The second run has the first's findings."""
+    rows = [json.loads(line) for line in (HELD_OUT / "assistant.jsonl").read_text("utf-8").splitlines()][:300]
+    with pytest.MonkeyPatch.context() as patch:
+        folder = tmp_path_factory.mktemp("accuracy")
+        patch.chdir(folder)
+        patch.setenv("OFFEVAL_CACHE", str(folder))
+        return {mode: offeval.evaluate(rows, fast=mode == "fast").results for mode in ("fast", "votes")}
+
+
+@pytest.mark.parametrize("mode", ["fast", "votes"])
+@pytest.mark.parametrize(("label", "status", "floor"), [(True, "pass", 0.9), (False, "fail", 0.9)])
+def test_agreement(scored, mode, label, status, floor):
+    statuses = [result.status for result in scored[mode] if result.columns["label"] == label]
+    assert len(statuses) == 150
+    assert statuses.count(status) / len(statuses) >= floor
+
+
+def test_every_quotation_is_the_users_own(scored):
+    for result in scored["votes"]:
+        check = result.checks[0]
+        for fact in check.details["facts"]:
+            assert fact["text"] in check.reference
+            assert (fact["evidence"] or "") in result.response
+        assert all(objection["text"] in result.response for objection in check.details["objections"])
+
+
+def test_no_held_out_question_is_among_the_training_examples():
+    def questions(folder):
+        lines = (line for path in folder.glob("*.jsonl") for line in path.read_text("utf-8").split("\n") if line)
+        rows = list(map(json.loads, lines))
+        return {
+            json.dumps([row.get("question"), row.get("references") or [f["text"] for f in row["facts"]]])
+            for row in rows
+        }
+
+    assert not questions(HELD_OUT) & questions(HELD_OUT.with_name("examples"))
