@@ -45,7 +45,7 @@ lint: install
 	$(BIN)/mypy
 
 models: install
-	@echo "==> Fetching and preparing the starter models (1.8 GB, once)"
+	@echo "==> Fetching and preparing the starter models (2.0 GB, once)"
 	@$(BIN)/offeval models pull
 
 install: $(INSTALLED)

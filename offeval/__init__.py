@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from offeval.evaluation import Evaluation
     from offeval.results import CaseResult, CheckResult, Summary, Vote
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 __all__ = [
     "CaseResult",
     "CheckResult",
