@@ -7,13 +7,12 @@ from offeval.answers.choices import by_choice
 from offeval.answers.facts import Comparison, Exact, Fact, Hints
 from offeval.answers.json_answers import by_json
 from offeval.answers.maths import by_value
-from offeval.answers.sequences import is_reordered
+from offeval.answers.sequences import is_reordered, places_of
 from offeval.answers.sql import by_sql
 from offeval.answers.statements import plain, statements
 from offeval.answers.values import Values
 from offeval.expectations import GivenFact
 from offeval.text.quantities import in_digits
-from offeval.text.relevance import stems
 
 
 def compare(question: str, reference: str | Sequence[GivenFact], response: str) -> Comparison:
@@ -32,7 +31,7 @@ def _facts(reference: str | Sequence[GivenFact], *, is_asked: bool) -> list[Fact
     """With no question, nothing says that a fact is an aside."""
     key = None if is_asked else True
     if isinstance(reference, str):
-        return [Fact(each.text, each.quote, key) for each in statements(reference)]
+        return [Fact(each.text, each.quote, key) for each in statements(reference, repeats_headings=True)]
     return [Fact(plain(f.text) or f.text, f.text, key if f.optional is None else not f.optional) for f in reference]
 
 
@@ -42,7 +41,7 @@ def _with_values(comparison: Comparison) -> Comparison:
     said = [in_digits(statement.text) for statement in comparison.statements]
     values = Values(comparison.question, wanted, said)
     said = list(map(values.respelt, said))
-    order = stems(" ".join(said))
+    order = places_of(" ".join(said))
     facts = []
     for fact, text in zip(comparison.facts, wanted, strict=True):
         facts.append(replace(fact, text=text, hints=Hints(*values.match(text), is_reordered(text, order))))

@@ -4,8 +4,7 @@ import re
 from typing import NamedTuple
 
 _NAMES = "think|thinking|thought|reasoning|reflection|scratchpad|seed:think"
-_OPENING = re.compile(rf"<(?:{_NAMES})>|\[THINK\]|◁think▷|<\|begin_of_thought\|>", re.IGNORECASE)
-_CLOSING = re.compile(rf"</(?:{_NAMES})>|\[/THINK\]|◁/think▷|<\|end_of_thought\|>", re.IGNORECASE)
+_TAG = re.compile(rf"</?(?:{_NAMES})>|\[/?THINK\]|◁/?think▷|<\|(?:begin|end)_of_thought\|>", re.IGNORECASE)
 _WRAPPED_ANSWER = re.compile(r"<answer>(.*)</answer>|<\|begin_of_solution\|>(.*)<\|end_of_solution\|>", re.DOTALL)
 # gpt-oss writes on channels. A server that drops its special tokens leaves "analysis...assistantfinal...".
 _CHANNELS = re.compile(r"\s*(?:<\|start\|>assistant)?<\|channel\|>|analysis(?=\S.*assistantfinal)", re.DOTALL)
@@ -25,19 +24,28 @@ def split_reasoning(response: str) -> Split:
         answer, reasoning = (_CHANNEL_MARKS.sub("", text).strip() for text in ("".join(answers), reasoning))
         return Split(answer, reasoning or None)
     thoughts, pieces, position = [], [], 0
-    opening, closing = _tag(_OPENING, response, 0), _tag(_CLOSING, response, 0)
-    # A chat template may have put the opening tag in the prompt.
-    if closing and (not opening or closing.start() < opening.start()):
-        thoughts.append(response[: closing.start()])
-        position = closing.end()
-    while opening := _tag(_OPENING, response, position):
-        closing = _tag(_CLOSING, response, opening.end())
-        # In the middle of a line, a tag that is never closed is only being talked about.
-        if not closing and response[position : opening.start()].rpartition("\n")[2].strip():
-            break
+    opening = None
+    is_in_code, read = False, 0
+    for tag in _TAG.finditer(response):
+        is_in_code ^= not opening and response.count("```", read, tag.start()) % 2 == 1
+        read = tag.end()
+        name = tag[0].lower()
+        if is_in_code or _is_mentioned(tag, is_inside=opening is not None and _is_closing(name)):
+            continue
+        if not opening and not _is_closing(name):
+            opening = tag
+        elif opening and name.replace("/", "").replace("end_", "begin_") == opening[0].lower() and _is_closing(name):
+            pieces.append(response[position : opening.start()])
+            thoughts.append(response[opening.end() : tag.start()])
+            opening, position = None, tag.end()
+        elif not opening and not thoughts:  # a chat template has put the opening tag in the prompt
+            thoughts.append(response[: tag.start()])
+            position = tag.end()
+    # In the middle of a line, a tag that is never closed is only being talked about.
+    if opening and not response[position : opening.start()].rpartition("\n")[2].strip():
         pieces.append(response[position : opening.start()])
-        thoughts.append(response[opening.end() : closing.start() if closing else None])
-        position = closing.end() if closing else len(response)
+        thoughts.append(response[opening.end() :])
+        position = len(response)
     if not thoughts:
         return Split(response)
     answer = "".join([*pieces, response[position:]]).strip()
@@ -46,7 +54,12 @@ def split_reasoning(response: str) -> Split:
     return Split(answer, "\n\n".join(filter(None, map(str.strip, thoughts))))
 
 
-def _tag(pattern: re.Pattern[str], text: str, start: int) -> re.Match[str] | None:
-    """The next one that is not quoted as code."""
-    tags = pattern.finditer(text, start)
-    return next((tag for tag in tags if not text[tag.start() - 1 : tag.start()] == text[tag.end() :][:1] == "`"), None)
+def _is_closing(tag: str) -> bool:
+    return "/" in tag or "end_" in tag
+
+
+def _is_mentioned(tag: re.Match[str], *, is_inside: bool) -> bool:
+    """Whether it is quoted as code or, unless it closes reasoning that is under way, is a word of a sentence."""
+    before, after = tag.string[max(0, tag.start() - 2) : tag.start()], tag.string[tag.end() : tag.end() + 2]
+    is_word = re.fullmatch(r"\w ", before) and re.match(r" [a-z]|[.,]", after)
+    return before[-1:] == after[:1] == "`" or bool(is_word and not is_inside)

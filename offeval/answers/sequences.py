@@ -1,6 +1,7 @@
 """Finds that a response gives a list's items in another order. Whether order matters is for the verifier to say."""
 
 import re
+from bisect import bisect_right
 from collections import Counter
 
 from offeval.text.relevance import stems
@@ -9,16 +10,25 @@ _SEPARATOR = re.compile(r"[,;]\s|\s?(?:→|->|[<>])\s?|\s(?:and|then)\s")
 _FEWEST_ITEMS = 3
 
 
-def is_reordered(fact: str, response: list[str]) -> bool:
-    """`response` is its stems, in order. True if it has every item of the fact's list, but nowhere in that order."""
+def places_of(response: str) -> dict[str, list[int]]:
+    """Where each of its stems occurs."""
+    places: dict[str, list[int]] = {}
+    for place, stem in enumerate(stems(response)):
+        places.setdefault(stem, []).append(place)
+    return places
+
+
+def is_reordered(fact: str, places: dict[str, list[int]]) -> bool:
+    """True if the response has every item of the fact's list, but nowhere in that order."""
     items = [own for item in _SEPARATOR.split(fact.rpartition(": ")[2]) if (own := stems(item))]
-    if len(items) < _FEWEST_ITEMS:
-        return False
     holders = Counter(stem for own in items for stem in set(own))
-    said = Counter(response)
     # Each item is known by the last of its words that no other item has.
-    names = [next((stem for stem in reversed(own) if holders[stem] == 1 and said[stem]), None) for own in items]
-    if None in names:
+    names = [next((stem for stem in reversed(own) if holders[stem] == 1 and stem in places), "") for own in items]
+    if len(names) < _FEWEST_ITEMS or "" in names:
         return False
-    remaining = iter(response)
-    return not all(name in remaining for name in names)
+    place = -1
+    for name in names:
+        if place >= places[name][-1]:
+            return True
+        place = places[name][bisect_right(places[name], place)]
+    return False

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, lru_cache
 from itertools import accumulate, pairwise, zip_longest
 from typing import TYPE_CHECKING, Literal
@@ -14,11 +14,14 @@ if TYPE_CHECKING:
 
 _LINE_MARKERS = re.compile(r"\s*(?:>+ (?!\d)\s*)*(?:(?P<heading>#{1,6} )|(?P<bullet>[-*+•–] ))?\s*")
 _SIGN_OF_MARKUP = re.compile(r"[\n*`【]|\[\^|\]\(")
-_RULE = re.compile(r"[-=*_ ]{3,}")
+_RULE = re.compile(r"[-=*_ ]{3,}\r?")
+_NUMBERED = re.compile(r"\d{1,3}[.)] ")
+_OWN_LINE = re.compile(r"\w(?:[.)]|$)|\d{2,3}[.)] |[A-Z]\w*(?: \w+)?:\s")  # a list item, or a label
+_MAX_HEADING_CHARACTERS = 60
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 # Not the parser's own reading of emphasis, which takes 2*3*4 for 234 and __init__ for init.
 _INLINE_MARKUP = re.compile(
-    r"`+(?P<code>[^`]+)`+"
+    r"(?<!`)`++(?P<code>[^`]++)`+"
     r"|\[(?P<link>[^\[\]]{1,200})\](?=\((?:https?|mailto):)"
     r"|(?<![\w*)])\*{1,3}(?=[^\s*])(?P<emphasis>[^*]{1,400})(?<=\S)\*{1,3}(?![\w(])"
     r"|(?<![\w*)])\*\*(?=[^\s*])|(?<=[^\s*])\*\*(?![\w(])"  # bold that runs across sentences
@@ -35,6 +38,8 @@ class Statement:
     end: int
     """Where the quote ends in the text."""
     is_code: bool = False
+    depth: int = 0
+    """Above 0 in a list, and greater for an item that is indented further."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,18 +50,25 @@ class _Block:
 
 
 @lru_cache(maxsize=256)  # several checks read the same response
-def statements(text: str) -> tuple[Statement, ...]:
-    """Sentences, list items, table rows and blocks of code, in order. There is always at least one."""
+def statements(text: str, *, repeats_headings: bool = False) -> tuple[Statement, ...]:
+    """Sentences, list items, table rows and blocks of code, in order. There is always at least one.
+
+    A heading goes with the statement after it and, with `repeats_headings`, with each item of a list under it.
+    """
     found: list[Statement] = []
+    heading = None
     for statement in _pieces(text):
+        if heading and statement.depth <= heading.depth:
+            heading = None
+        lead = found[-1] if found and found[-1].text.endswith(":") and not statement.is_code else None
+        start = lead.end - len(lead.quote) if lead else 0
         # Alone, "Adults:" and "$18" state nothing.
-        if found and found[-1].text.endswith(":") and not statement.is_code:
-            lead = found[-1]
-            quote = text[lead.end - len(lead.quote) : statement.end]
-            if len(quote) <= MAX_SENTENCE_CHARACTERS:
-                found[-1] = Statement(f"{lead.text} {statement.text}", quote, statement.end)
-                continue
-        found.append(statement)
+        if lead and statement.end - start <= MAX_SENTENCE_CHARACTERS:
+            found[-1] = Statement(f"{lead.text} {statement.text}", text[start : statement.end], statement.end)
+        else:
+            found.append(replace(statement, text=f"{heading.text} {statement.text}") if heading else statement)
+        if repeats_headings and statement.text.endswith(":") and len(statement.text) <= _MAX_HEADING_CHARACTERS:
+            heading = statement
     return tuple(found) or (Statement(text.strip(), text.strip(), len(text.rstrip())),)
 
 
@@ -112,24 +124,28 @@ def _parser() -> "MarkdownIt":
 
 def _lines(text: str, starts: list[int]) -> Iterator[Statement]:
     """`starts` has the start of each line, and of the line after the last."""
-    number = 0
+    number, last = 0, len(text.rstrip())
     while number < len(starts) - 1:
-        markers = _LINE_MARKERS.match(text, starts[number], starts[number + 1] - 1)
+        start, stop = starts[number], starts[number + 1] - 1
+        markers = _LINE_MARKERS.match(text, start, stop)
         assert markers
-        is_rule = _RULE.fullmatch(text, starts[number], starts[number + 1] - 1)
         number += 1
-        while (
-            number < len(starts) - 1 and not markers["heading"] and _is_wrapped(text, *starts[number - 1 : number + 2])
-        ):
-            number += 1
-        if not is_rule:
-            yield from _prose(text, markers.end(), starts[number] - 1, is_heading=bool(markers["heading"]))
+        if markers["heading"] == "#### " and stop >= last:  # it heads nothing, but marks a solution's answer
+            yield from _prose(text, start, stop)
+        elif markers["heading"]:
+            yield from _prose(text, markers.end(), stop, is_heading=True)
+        elif not _RULE.fullmatch(text, start, stop):
+            while number < len(starts) - 1 and _is_wrapped(text, *starts[number - 1 : number + 2]):
+                number += 1
+            is_item = markers["bullet"] or _NUMBERED.match(text, markers.end())
+            depth = 1 + len(markers[0]) - len(markers[0].lstrip()) if is_item else 0
+            yield from (replace(each, depth=depth) for each in _prose(text, markers.end(), starts[number] - 1))
 
 
 def _is_wrapped(text: str, start: int, next_start: int, next_stop: int) -> bool:
     """Whether a sentence goes on in the next line, as in a text that an editor has wrapped."""
     line, following = text[start:next_start].strip(), text[next_start:next_stop].lstrip()
-    return len(line) > 50 and line[-1] not in ".!?:;" and following[:1].isalnum() and following[1:2] not in ".)"
+    return len(line) > 50 and line[-1] not in ".!?:;" and following[:1].isalnum() and not _OWN_LINE.match(following)
 
 
 def _prose(text: str, start: int, stop: int, *, is_heading: bool = False) -> Iterator[Statement]:
@@ -145,12 +161,12 @@ def _prose(text: str, start: int, stop: int, *, is_heading: bool = False) -> Ite
 def _code(text: str, starts: list[int]) -> Iterator[Statement]:
     is_closed = len(starts) > 2 and not text[starts[-2] : starts[-1]].strip(" >`~\r\n")
     start, stop = starts[1], starts[-2] if is_closed else starts[-1]
-    if code := text[start:stop].strip():
-        for part in split_to_fit(code, lambda part: len(part) <= 2 * MAX_SENTENCE_CHARACTERS):
-            start = text.index(part, start) + len(part)
-            yield Statement(" ".join(part.split()), part, start, is_code=True)
-    else:  # all that it holds is on the line of the fence
+    code = text[start:stop].strip()
+    if not code or len(text[starts[0] : start].strip(" >`~-*\r\n").split()) > 1:  # more than a language's name
         yield from _prose(text, starts[0], starts[1] - 1)
+    for part in filter(None, split_to_fit(code, lambda part: len(part) <= 2 * MAX_SENTENCE_CHARACTERS)):
+        start = text.index(part, start) + len(part)
+        yield Statement(" ".join(part.split()), part, start, is_code=True)
 
 
 def _rows(text: str, starts: list[int]) -> Iterator[Statement]:
