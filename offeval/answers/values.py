@@ -19,6 +19,8 @@ _MAX_QUANTITIES = 400
 _PRECISION_ASKED = re.compile(
     r"\b(?:decimal places?|d\.p\.|significant (?:figures|digits)|exact(?:ly)?)", re.IGNORECASE
 )
+_LEFT_IN_WORDS: dict[float, str] = {0: "zero", 1: "one", 2: "two"}  # by `in_digits`
+_RANGE = re.compile(r" ?[-–—] ?|,? (?:to|and|or|through) |, ")
 _SCALE_WORD = re.compile(r"\b(thousand|million|billion)s?\b", re.IGNORECASE)
 
 
@@ -45,7 +47,8 @@ class Values:
         self._spellings = {_exactly(quantity): quantity for quantity in targets}
         self._present = {_exactly(quantity) for quantity, _ in self._given}
         # To "What was the revenue, in millions?", a reference of 1,577 means 1,577 million.
-        self._scales = [1, *{SCALES[word.lower()] for word in _SCALE_WORD.findall(question)}] if self._expected else []
+        scale_words = _SCALE_WORD.findall(in_digits(question)) if self._expected else []
+        self._scales = [1, *{SCALES[word.lower()] for word in scale_words}]
         self._may_round = not _PRECISION_ASKED.search(question)
         self._new: list[tuple[Quantity, str]] = []
         if self._expected and not self._is_table:
@@ -55,15 +58,16 @@ class Values:
     def respelt(self, statement: str) -> str:
         """With each value that equals one of the reference's spelt as it is there: "two weeks" as "14 days"."""
         pieces, end = [], 0
+        previous = None
         for given in quantities(statement):
-            wanted = self._spellings.get(_exactly(given))
-            if wanted is None and not self._is_table:
-                wanted = next(
-                    (w for w in self._expected if any(self._is_same(v, given) for v in self._readings(w))), None
-                )
-            if wanted and (wanted.unit == given.unit or (given.number, given.unit) not in self._repeated):
+            wanted = self._spelling(given)
+            # In "1 to 14 days", the unit is also that of the 1.
+            ends_range = previous and previous.unit == PLAIN and _RANGE.fullmatch(statement, previous.end, given.start)
+            keeps_unit = ends_range or (given.number, given.unit) in self._repeated
+            if wanted and (wanted.unit == given.unit or not keeps_unit):
                 pieces += [statement[end : given.start], wanted.text]
                 end = given.end
+            previous = given
         return "".join(pieces) + statement[end:]
 
     def match(self, fact: str) -> ValueMatch:
@@ -71,8 +75,15 @@ class Values:
         replaced = any(_stands_for(given, text, wanted, fact) for wanted in absent for given, text in self._new)
         return ValueMatch(bool(quantities(fact)) and not absent, bool(absent), replaced)
 
+    def _spelling(self, given: Quantity) -> Quantity | None:
+        if wanted := self._spellings.get(_exactly(given)):
+            return wanted if is_equal(wanted, given) else None
+        candidates = () if self._is_table else self._expected
+        return next((w for w in candidates if any(self._is_same(each, given) for each in self._readings(w))), None)
+
     def _is_same(self, wanted: Quantity, given: Quantity) -> bool:
-        return same_value(wanted, given) and (self._may_round or given.precision <= wanted.precision)
+        is_precise = self._may_round or given.precision <= wanted.precision
+        return _exactly(wanted) == _exactly(given) or (is_precise and _is_well_rounded(wanted, given))
 
     def _is_present(self, wanted: Quantity) -> bool:
         if _exactly(wanted) in self._present:
@@ -91,14 +102,37 @@ class Values:
 
 
 def _exactly(quantity: Quantity) -> tuple[str, str]:
-    return quantity.unit.dimension, f"{quantity.value:.15g}"
+    return quantity.unit.dimension, f"{quantity.value + 0.0:.15g}"
+
+
+def is_equal(first: Quantity, second: Quantity) -> bool:
+    """Exactly, and in spellings that cannot be two names, as 3.1 and 3.10, 007 and 7, or 3rd and 3 can."""
+    if _exactly(first) != _exactly(second):
+        return False
+    if first.unit != PLAIN or first.text == second.text:
+        return True
+    is_version = {first.precision, second.precision} == {0.1, 0.01} and first.number > 1 and first.number % 1 > 0
+    is_padded = any(re.match(r"0\d", each.text) for each in (first, second))
+    return not (is_version or is_padded or first.text[-1].isalpha() != second.text[-1].isalpha())
+
+
+def _is_well_rounded(wanted: Quantity, given: Quantity) -> bool:
+    """Stricter than `same_value`: every digit that is written is right, and there are enough of them."""
+    if not same_value(wanted, given):
+        return False
+    if wanted.unit != given.unit:
+        gap = abs(wanted.value - given.value)
+        return gap <= max(given.precision * given.unit.size / 2, abs(wanted.value) / 10_000)
+    coarser = max(wanted, given, key=lambda each: each.precision)
+    # A whole number in the reference has not been rounded.
+    return abs(coarser.number) >= 100 * coarser.precision and not (coarser is wanted and wanted.precision == 1)
 
 
 def same_value(first: Quantity, second: Quantity) -> bool:
     """Equal, or one is the other rounded or converted."""
     if first.unit.dimension != second.unit.dimension:
         return False
-    if math.isclose(first.value, second.value, rel_tol=1e-15):
+    if _exactly(first) == _exactly(second):
         return True
     if first.unit == second.unit:
         coarser = max(first.precision, second.precision)
@@ -151,7 +185,9 @@ def _stands_for(given: Quantity, statement: str, wanted: Quantity, fact: str) ->
     # Plain numbers count anything, so they must look alike, be the whole fact, or stand among the same words.
     if _is_year(wanted) or _is_year(given):
         return _is_year(wanted) and _is_year(given)
-    if fact.strip(". ") == wanted.text or wanted.precision == given.precision < 1:
+    if fact.strip(". ") == wanted.text:
+        return _LEFT_IN_WORDS.get(wanted.number) not in words(statement)
+    if wanted.precision == given.precision < 1:
         return True
     return bool(_beside(wanted, fact) & _beside(given, statement))
 

@@ -1,5 +1,6 @@
 """Finds the numbers, measures, dates and clock times in English text, by value: "two weeks" is "14 days"."""
 
+import math
 import re
 from dataclasses import dataclass, replace
 from functools import lru_cache
@@ -39,7 +40,7 @@ _MONTHS = "January February March April May June July August September October N
 _MONTH = "|".join([*_MONTHS, "Sept", *(month[:3] for month in _MONTHS)])
 _DAY = r"(?:0?[1-9]|[12]\d|3[01])"
 _QUANTITY = re.compile(
-    rf"""(?<![\w.,:/])
+    rf"""(?<![\w.,:/√^]) (?<!sqrt[{{(])
     (?: (?P<hour>[012]?\d) (?: [:.](?P<minute>[0-5]\d) )? \s? (?P<half>[ap]) (?:m\b|\.m\b\.?)
       | (?P<hour24>[01]\d|2[0-3]) : (?P<minute24>[0-5]\d) (?![\d:])
       | (?P<day>{_DAY}) (?:st|nd|rd|th)? [ ] (?:of[ ])? (?P<month>(?-i:{_MONTH})) \b
@@ -47,11 +48,14 @@ _QUANTITY = re.compile(
       | (?P<small>an?|one|two) [ -] (?P<small_unit>{_UNIT}) (?!\w)
       | (?P<minus>(?<![^\s(])[-−])? (?P<symbol>[$€£¥₹])? (?P<digits>\d{{1,3}}(?:,\d{{3}}){{1,5}}|\d{{1,18}})
         (?P<decimals>\.\d{{1,12}})? (?![.,]?\d) (?:st|nd|rd|th)? (?(symbol) | (?: [ -]? (?P<unit>{_UNIT}) )? ) (?!\w)
+        (?! \^ | [ ]? (?:√|\\?sqrt|\\pi) )  # the 6 of 6√3 is no value
     )""",
     re.IGNORECASE | re.VERBOSE,
 )
 _APPROXIMATE = re.compile(r"(?:\b(?:about|around|approximately|approx\.|roughly|nearly|almost|some)|[~≈]) ?$")
 _LOOK_BACK = 20
+_MAX_DIGITS = 15
+"""A float cannot tell longer numbers apart."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -114,8 +118,9 @@ def quantities(text: str) -> tuple[Quantity, ...]:
     for quantity in filter(None, map(_quantity, _QUANTITY.finditer(text))):
         if found and _continues(found[-1], quantity, text):
             whole = found.pop()
-            number = whole.number + quantity.value / whole.unit.size
-            quantity = replace(whole, text=text[whole.start : quantity.end], number=number)
+            number = whole.number + math.copysign(quantity.value, whole.number) / whole.unit.size
+            precision = quantity.precision * quantity.unit.size / whole.unit.size
+            quantity = replace(whole, text=text[whole.start : quantity.end], number=number, precision=precision)
         found.append(quantity)
     return tuple(found)
 
@@ -123,7 +128,7 @@ def quantities(text: str) -> tuple[Quantity, ...]:
 def _continues(first: Quantity, second: Quantity, text: str) -> bool:
     """As in "3 hours and 48 minutes", or "5 ft 10 inches"."""
     same_kind = first.unit.dimension == second.unit.dimension and second.value < first.unit.size > second.unit.size
-    return same_kind and text[first.end : second.start] in (" ", " and ")
+    return same_kind and not second.unit.offset and text[first.end : second.start] in (" ", " and ")
 
 
 def _quantity(match: re.Match[str]) -> Quantity | None:
@@ -143,6 +148,8 @@ def _quantity(match: re.Match[str]) -> Quantity | None:
         ):
             return None
         number, unit = _SMALL_NUMBERS.get(match["small"].lower(), 1), UNITS.get(spelling, PLAIN)
+    elif len(re.sub(r"\D", "", match[0]).strip("0")) > _MAX_DIGITS:
+        return None
     else:
         number = float(match["digits"].replace(",", "") + (match["decimals"] or "")) * (-1 if match["minus"] else 1)
         spelling = match["symbol"] or match["unit"] or ""
