@@ -3,145 +3,168 @@
 import math
 import re
 from dataclasses import replace
-from typing import Literal
+from typing import NamedTuple
 
-from offeval.answers.expressions import NUMBER, values_of
+from offeval.answers.equality import OPERATION, Answer, Relation, answer_of, relation
+from offeval.answers.expressions import NUMBER, values_of, variables_of
 from offeval.answers.facts import Comparison, Exact
-from offeval.answers.final import bare, marked_answer
-from offeval.answers.values import could_be_same, same_value
-from offeval.text.quantities import PLAIN, Quantity, in_digits, quantities
-
-Relation = Literal["equal", "near", "different"]
-"""`near` is as after rounding. Whether that will do depends on the question."""
+from offeval.answers.final import bare, is_marked, marked_answer
+from offeval.answers.statements import Statement
+from offeval.text.quantities import PLAIN, SCALES, in_digits, quantities
 
 _MOST_EXPRESSIONS = 6
-"""Of those in a response, from its end. Parsing one takes hundredths of a second."""
-_TERM = rf"\\(?:[dt]?frac|sqrt|pi|times|cdot|left|right|sin|cos|tan|ln|log)|sqrt|\bpi\b|{NUMBER}|[√π²³½¼¾⅓⅔%]"
-_UNKNOWN = re.compile(r"([a-z]) ?= ?(.+)")
-_OPERATION = re.compile(r"[\\√π^/²³½¼¾⅓⅔×]|sqrt|pi\b|\d[a-z]|[a-z] ?[-+*]|\d[eE][-+]?\d")
-# A date, a score, a range or a code; or no digit at all, as in "n/a".
-_NOT_MATHS = re.compile(r"\d+(?:[-–.]\d+)+|\d+/\d+/\d+|[a-z/-]*")
+"""Of those in a text, from its end. Parsing one takes hundredths of a second."""
+_MOST_NUMBERS = 200
+_TERM = rf"\\(?:[dt]?frac|sqrt|pi|times|cdot|left|right|sin|cos|tan|ln|log)|sqrt|\bpi\b|{NUMBER}|[√π²³½¼¾⅓⅔]|\\?%"
+_PERCENT = re.compile(r"%|per ?cent", re.IGNORECASE)
+_NUMBER_WORD = re.compile(r"\b(?:zero|none|one|once|two|twice|half|third|quarter|dozen)\b", re.IGNORECASE)
+# What stands around a value that is given as it is, unlike those of "half of 6" and "x squared".
+_BEFORE_RESULT = re.compile(r"(?:^|\b(?:is|are|equals|get)|['’]s|[=:])(?:[ $]|\\[(\[]|\\boxed\{)*$")
+_AFTER_RESULT = re.compile(r"(?:[ $}]|\\[)\]])*(?:(?!squared|cubed)[a-z]+ ?){0,2}(?:[.!]?$|,? ?(?:\(|≈|\\approx))")
+_SCALE = re.compile(rf" (?:{'|'.join(SCALES)})")
+
+
+class _Question(NamedTuple):
+    """What a question does to the meaning of "equal"."""
+
+    holds: list[Answer]
+    """Its own spellings of the answer. To "Expand (x+1)^2", it is the form that is asked for."""
+    names_percent: bool
+
+
+class _Run(NamedTuple):
+    """A stretch of mathematics in a text."""
+
+    text: str
+    start: int
+    end: int
 
 
 def by_value(comparison: Comparison, *, is_whole_reference: bool) -> Comparison | None:
     *working, fact = comparison.facts
     marked = marked_answer(fact.text)
-    wanted = marked or bare(fact.text)
-    if (working and not (marked and is_whole_reference)) or not (_measure(wanted) or _is_expression(wanted)):
+    # A reference that marks several answers has several parts.
+    is_solution = marked and is_whole_reference and _marks([each.text for each in working]) <= {marked}
+    text = marked or bare(fact.text)
+    if (working and not is_solution) or not (wanted := answer_of(text)):
         return None
-    fact = replace(fact, text=wanted, key=True)
-    comparison = replace(comparison, facts=(fact,))
-
-    # The last answer that is marked counts, so that a slip may be corrected.
-    marks = [(marked_answer(each.text), each) for each in comparison.statements]
-    given, statement = next((mark for mark in reversed(marks) if mark[0]), (None, comparison.statements[-1]))
-    if len(marks) == 1 and not given:
-        given = bare(statement.text)
-    relation = _relation(wanted, given, comparison.question) if given else None
-    is_last = not any(re.search(r"\w", each.text) for each in comparison.statements if each.end > statement.end)
-    if relation in ("equal", "different") and is_last:
-        exact = Exact("stated" if relation == "equal" else "contradicted", statement.quote)
+    fact = replace(fact, text=text, key=True)
+    question = _question(comparison.question, wanted)
+    given, last = _final_answer(comparison.statements)
+    if found := given and _relation(wanted, given, question):
+        exact = Exact("stated" if found == "equal" else "contradicted", last.quote)
         return replace(comparison, facts=(replace(fact, exact=exact),), says_no_more=True)
-    return _in_prose(comparison, wanted)
-
-
-def _measure(text: str) -> Quantity | None:
-    """If the text is one quantity and nothing else."""
-    text = in_digits(_UNKNOWN.sub(r"\2", text))
-    found = quantities(text)
-    return found[0] if len(found) == 1 and found[0].text == text else None
-
-
-def _is_expression(text: str) -> bool:
-    text = _UNKNOWN.sub(r"\2", text)
-    return bool(_OPERATION.search(text)) and not _NOT_MATHS.fullmatch(text) and values_of(text) is not None
-
-
-def _relation(wanted: str, given: str, question: str) -> Relation | None:
-    unknowns = [_UNKNOWN.fullmatch(text) for text in (wanted, given)]
-    if len({unknown[1] for unknown in unknowns if unknown}) > 1:
-        return None
-    ours, theirs = _measure(wanted), _measure(given)
-    if ours and theirs:
-        if ours.unit.dimension != theirs.unit.dimension:
-            return None
-        if math.isclose(ours.value, theirs.value, rel_tol=1e-15):
-            is_unconverted = ours.unit != theirs.unit and theirs.text in in_digits(question)
-            return None if is_unconverted else "equal"
-        # A reference of 1,577 may mean millions, or 0.246 a percentage: the question says which.
-        scale = abs(math.log10(abs(theirs.value / ours.value))) if ours.value and theirs.value else 0
-        is_open = same_value(ours, theirs) or could_be_same(ours, theirs) or (scale > 2.9 and question.strip())
-        is_rounded = ours.unit != theirs.unit and abs(ours.value - theirs.value) < abs(ours.value) / 50
-        return "near" if is_open or is_rounded or _is_rounded(ours, theirs) else "different"
-    values = [_values(text, measure) for text, measure in ((wanted, ours), (given, theirs))]
-    if not (values[0] and values[1]):
-        return None
-    if all(math.isclose(a, b, rel_tol=1e-9) for a, b in zip(values[0], values[1], strict=True)):
-        # To "Expand (x+1)^2", the question's own expression is no answer.
-        return None if not theirs and _squeezed(given) in _squeezed(question) and given != wanted else "equal"
-    measure = ours or theirs
-    slack = measure.precision * (0.01 if measure.unit != PLAIN else 1) if measure and measure.precision < 1 else 0
-    return "near" if abs(values[0][0] - values[1][0]) <= slack / 2 else "different"
-
-
-def _is_rounded(first: Quantity, second: Quantity) -> bool:
-    coarser = max(first.precision, second.precision)
-    return first.precision != second.precision and abs(first.number - second.number) <= coarser / 2
-
-
-def _values(text: str, measure: Quantity | None) -> tuple[float, ...] | None:
-    if measure is None:
-        return values_of(_UNKNOWN.sub(r"\2", text)) if _is_expression(text) else None
-    if measure.unit.dimension == "share":
-        return values_of(f"{measure.number:f}/100")
-    return values_of(f"{measure.number:.15f}") if measure.unit == PLAIN else None
-
-
-def _squeezed(text: str) -> str:
-    return re.sub(r"[\s{}]", "", text)
-
-
-def _in_prose(comparison: Comparison, wanted: str) -> Comparison:
-    """Writes each equal expression as the reference does. If there are only others, the fact is contradicted."""
-    variables = "".join(set(re.findall(r"(?<![\\a-z])[a-z](?![a-z]{2})", wanted))) if _is_expression(wanted) else ""
-    variable = rf"|(?<![A-Za-z'’])[{variables}]{{1,2}}(?![A-Za-z])" if variables else ""
-    term = rf"(?:{_TERM}{variable})"
-    runs = re.compile(rf"(?<![\w)])(?:[-−]|(?<!\\)\()*{term}(?:(?>[-−+*/×·÷^(){{}} ]*){term})*+[)}}]*")
-    found = [(each, run) for each in comparison.statements for run in runs.finditer(each.text)]
-    # What comes before an equals sign is working.
-    results = [(each, run) for each, run in found if not each.text[run.end() :].lstrip().startswith("=")]
-    expressions = [(each, run) for each, run in results if _OPERATION.search(run[0])][-_MOST_EXPRESSIONS:]
-    plain = [(each, run) for each, run in results if not _OPERATION.search(run[0])]
-
-    spelling, texts = _UNKNOWN.sub(r"\2", wanted), {each: each.text for each in comparison.statements}
-    relations: list[Relation | None] = []
-    rival = None
-    for statement, run in (*plain, *expressions):
-        given = _balanced(run[0])
-        relations.append(relation := _relation(wanted, given, comparison.question))
-        if relation == "equal":
-            texts[statement] = re.sub(rf"(?<![\w.]){re.escape(given)}(?!\w|\.\d)", lambda _: spelling, texts[statement])
-        elif (relation == "different" and _OPERATION.search(given) and not re.fullmatch(r"\d+/\d+", given)) or (
-            relation == "different" and len(results) == 1 and _is_expression(wanted)
-        ):
-            rival = statement
-    fact = comparison.facts[0]
-    in_words = any(_relation(wanted, q.text, "") == "equal" for text in texts.values() for q in _spelt_out(text))
-    if rival and not in_words and not {"equal", "near"} & set(relations):
-        fact = replace(fact, exact=Exact("contradicted", rival.quote))
-    statements = tuple(replace(each, text=texts[each]) for each in comparison.statements)
+    statements, rival = _in_prose(comparison.statements, wanted, question)
+    fact = replace(fact, exact=Exact("contradicted", rival.quote)) if rival else fact
     return replace(comparison, facts=(fact,), statements=statements)
 
 
-def _spelt_out(text: str) -> list[Quantity]:
-    return [quantity for quantity in quantities(in_digits(text)) if quantity.text not in text or quantity.unit != PLAIN]
+def _marks(texts: list[str]) -> set[str | None]:
+    """A label that leads into a formula on the next line marks nothing itself."""
+    return {marked_answer(text) for text in texts if is_marked(text)} - {"\\[", "$$"}
 
 
-def _balanced(run: str) -> str:
+def _final_answer(statements: tuple[Statement, ...]) -> tuple[Answer | None, Statement]:
+    """That of a response which is only an answer, or which ends by marking one and has marked no other."""
+    *working, last = [each for each in statements if re.search(r"\w", each.text)] or statements
+    text = marked_answer(last.text) or ("" if working else bare(last.text))
+    return answer_of(text) if _marks([each.text for each in working]) <= {text} else None, last
+
+
+def _question(question: str, wanted: Answer) -> _Question:
+    runs = [run.text for run in _runs(question, wanted)]
+    measures = [quantity.text for quantity in quantities(in_digits(question)) if quantity.unit != PLAIN]
+    answers = _read(measures + runs).values()
+    holds = [each for each in answers if each and relation(wanted, each) == "equal"]
+    return _Question(holds, bool(_PERCENT.search(question)))
+
+
+def _read(texts: list[str]) -> dict[str, Answer | None]:
+    """As many of the last ones as is quick."""
+    distinct = list(dict.fromkeys(reversed(texts)))
+    expressions = [text for text in distinct if OPERATION.search(text)][:_MOST_EXPRESSIONS]
+    numbers = [text for text in distinct if not OPERATION.search(text)][:_MOST_NUMBERS]
+    return {text: answer_of(bare(text)) for text in expressions + numbers}
+
+
+def _relation(wanted: Answer, given: Answer, question: _Question) -> Relation | None:
+    """As `relation`, but an equal value may be in the wrong form, or be the question's own."""
+    found = relation(wanted, given)
+    if found != "equal":
+        return found
+    ours, theirs = wanted.measure, given.measure
+    if ours.unit == theirs.unit if ours and theirs else wanted.symbols == given.symbols:
+        return found
+    if question.names_percent and ours and ours.unit == PLAIN and theirs:  # its 0.5 may mean 0.5%
+        return None
+    is_worked_out = given.is_simple and not any(each.is_simple for each in question.holds)
+    return found if is_worked_out or not question.holds else None
+
+
+def _in_prose(
+    statements: tuple[Statement, ...], wanted: Answer, question: _Question
+) -> tuple[tuple[Statement, ...], Statement | None]:
+    """The statements with each equal expression spelt as in the reference, and the one that ends in another result."""
+    results = [_results(each.text, wanted) for each in statements]
+    answers = _read([run.text for own in results for run in own])
+    relations = {text: answer and _relation(wanted, answer, question) for text, answer in answers.items()}
+    respelt = []
+    for statement, own in zip(statements, results, strict=True):
+        text = statement.text
+        for run in reversed(own):
+            # A number by itself may have a unit, which `Values` reads.
+            is_measure = (wanted.measure and re.fullmatch(NUMBER, run.text)) or _SCALE.match(text, run.end)
+            if relations.get(run.text) == "equal" and not is_measure:
+                text = text[: run.start] + wanted.text + text[run.end :]
+        respelt.append(replace(statement, text=text))
+    all_differ = all(relations.get(run.text) == "different" for own in results for run in own)
+    return tuple(respelt), _rival(statements, results, wanted) if all_differ else None
+
+
+def _rival(statements: tuple[Statement, ...], results: list[list[_Run]], wanted: Answer) -> Statement | None:
+    """The statement of the last result, if that is plainly the answer and the verifier could take it for the right one.
+
+    Plain numbers and fractions count all sorts of things, and the verifier reads them well. It takes 6√3 for 6.
+    """
+    found = [(statement, run) for statement, own in zip(statements, results, strict=True) for run in own]
+    if not found or any(_NUMBER_WORD.search(each.text) or in_digits(each.text) != each.text for each in statements):
+        return None
+    if len(found) > 1 and _approximates(found[-1][1], found[-2][1]):
+        found.pop()
+    statement, run = found[-1]
+    given = answer_of(bare(run.text))
+    if not given or all(each.measure or each.fraction for each in (wanted, given)):
+        return None
+    is_plain = _BEFORE_RESULT.search(statement.text, 0, run.start) and _AFTER_RESULT.match(statement.text, run.end)
+    return statement if is_plain and (len(found) == 1 or not given.measure) else None
+
+
+def _approximates(decimal: _Run, exact: _Run) -> bool:
+    """As in "6√3 cm (about 10.39 cm)"."""
+    first, second = (values_of(run.text) for run in (decimal, exact))
+    is_close = first and second and math.isclose(first[0], second[0], rel_tol=0.01)
+    return bool(is_close and re.fullmatch(NUMBER, decimal.text))
+
+
+def _results(text: str, wanted: Answer) -> list[_Run]:
+    """What comes before an equals sign is working."""
+    return [run for run in _runs(text, wanted) if not text[run.end : run.end + 3].lstrip().startswith("=")]
+
+
+def _runs(text: str, wanted: Answer) -> list[_Run]:
+    variables = "" if wanted.measure else "".join(sorted(variables_of(wanted.text)))
+    variable = rf"|(?<![A-Za-z'’\\])[{variables}]{{1,2}}(?![A-Za-z])" if variables else ""
+    term = rf"(?:{_TERM}{variable})"
+    pattern = rf"(?<![\w)])(?:[-−]|(?<!\\)\(){{0,4}}{term}(?:[-−+*/×·÷^(){{}} ]{{0,12}}+{term})*+[)}}]{{0,8}}"
+    return [_balanced(_Run(run[0], *run.span())) for run in re.finditer(pattern, text)]
+
+
+def _balanced(run: _Run) -> _Run:
     """A run may take in a bracket of the sentence around it."""
-    for opening, closing in ("()", "{}"):
-        while run.endswith(closing) and run.count(closing) > run.count(opening):
-            run = run[:-1]
-        while run.startswith(opening) and run.count(opening) > run.count(closing):
-            run = run[1:]
-    return run
+    text, start, end = run
+    for opening, closing in ("{}", "()"):
+        while text.endswith(closing) and text.count(closing) > text.count(opening):
+            text, end = text[:-1], end - 1
+        while text.startswith(opening) and text.count(opening) > text.count(closing):
+            text, start = text[1:], start + 1
+    return _Run(text, start, end)
