@@ -1,125 +1,110 @@
 """Compares by structure, where the reference is JSON. Each of its values is a fact."""
 
-import json
 import re
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import replace
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
 from offeval.answers.facts import Comparison, Exact, Fact
-from offeval.answers.statements import Statement
+from offeval.answers.json_documents import Field, Path, document_at, only_document
+from offeval.answers.statements import Statement, statements
 
-_DECODER = json.JSONDecoder(parse_float=Decimal, parse_int=Decimal)
-_FENCE = re.compile(r"```\w*\n(.*)```", re.DOTALL)
-_OPENING = re.compile(r"\{\s*\"|(?:^|(?<=[`:])|(?<=: ))\[", re.MULTILINE)
-_MOST_ATTEMPTS = 20
-
-
-class _Field(NamedTuple):
-    path: tuple[str, ...]
-    value: Any
-    quote: str
-
-    @property
-    def text(self) -> str:
-        value = ", ".join(map(_spelt, self.value)) if isinstance(self.value, list) else _spelt(self.value)
-        name = " ".join(self.path).replace("_", " ")
-        return f"{name}: {value or 'none'}" if name else value or "none"
+_OPENING_FENCE = re.compile(r"(?:(?<!`)`{3,}+\w*+|(?<!`)`)\s*+\Z")
+_CLOSING_FENCE = re.compile(r"\s*+`*")
 
 
 def by_json(comparison: Comparison, reference: str, response: str) -> Comparison | None:
-    source = _FENCE.sub(r"\1", reference).strip()
-    if not source.startswith(("{", "[")) or (wanted := _document_at(source, 0)) is None or wanted[1] < len(source):
+    wanted = _whole_document(reference)
+    if wanted is None:
         return None
-    documents = list(_documents(response))
-    if len(documents) != 1:  # in prose, or one of several: the verifier reads it
-        return replace(comparison, facts=tuple(Fact(field.text, field.quote, True) for field in wanted[0]))
-    ((given, start, end),) = documents
-    by_path = {field.path: field for field in given}
-    # Records in another order are left to the verifier, which reads whether the question asks for one.
-    is_shuffled = _records(wanted[0]) == _records(given) and {f.text for f in wanted[0]} != {f.text for f in given}
-    outcomes = (None if is_shuffled else _compared(field, by_path.get(field.path)) for field in wanted[0])
-    facts = tuple(Fact(f.text, f.quote, True, exact=exact) for f, exact in zip(wanted[0], outcomes, strict=True))
-    around = [each for each in comparison.statements if each.end <= start or each.end - len(each.quote) >= end]
-    around += [
-        Statement(words, words, each.end)
-        for each in comparison.statements
-        if each not in around and each.end - len(each.quote) < start
-        if (words := response[each.end - len(each.quote) : start].strip("` \n"))
-    ]
-    if tail := next((response[end : s.end].strip("`. \n") for s in comparison.statements if s.end >= end), ""):
-        around.append(Statement(tail, tail, end + 1))
-    statements = sorted([*around, *(Statement(f.text, f.quote, end) for f in given)], key=lambda each: each.end)
-    return Comparison(comparison.question, facts, tuple(statements), says_no_more=not around)
-
-
-def _documents(response: str) -> Iterator[tuple[list[_Field], int, int]]:
-    position = 0
-    for _ in range(_MOST_ATTEMPTS):
-        if not (opening := _OPENING.search(response, position)):
-            return
-        position = opening.end()
-        if document := _document_at(response, opening.start()):
-            fields, position = document
-            yield fields, opening.start(), position
-
-
-def _document_at(text: str, start: int) -> tuple[list[_Field], int] | None:
-    try:
-        value, end = _DECODER.raw_decode(text, start)
-        leaves = list(_leaves(value, ()))
-    except (ValueError, RecursionError, ArithmeticError):
+    given = only_document(response)
+    is_flat_list = not wanted[0].path
+    if given is None:  # in prose, or one of several: the verifier reads it
+        facts = tuple(Fact(field.text, field.quote, True) for field in wanted)
+        return None if is_flat_list else replace(comparison, facts=facts)
+    before, after = _around(response, given.start, given.end)
+    if is_flat_list and after:  # it may be the input, or a footnote
         return None
-    fields, position = [], start
-    for path, leaf in leaves:
-        quote = text[start:end] if len(leaves) == 1 else json.dumps(leaf, default=str, ensure_ascii=False)
-        name = re.compile(re.escape(json.dumps(path[-1], ensure_ascii=False)) + r"\s*:\s*") if path else None
-        if name and (found := name.search(text, position, end)):
-            position = _DECODER.raw_decode(text, found.end())[1]
-            quote = text[found.start() : position]
-        fields.append(_Field(path, leaf, quote))
-    return fields, end
+    outcomes = _outcomes(wanted, given.fields, is_alone=not after)
+    facts = tuple(Fact(f.text, f.quote, True, exact=exact) for f, exact in zip(wanted, outcomes, strict=True))
+    said = (*before, *(Statement(field.text, field.quote, field.end) for field in given.fields), *after)
+    return Comparison(comparison.question, facts, said, says_no_more=len(said) == len(facts))
 
 
-def _leaves(value: Any, path: tuple[str, ...]) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """A list of plain values is one leaf."""
-    if isinstance(value, list) and any(isinstance(item, dict | list) for item in value):
-        value = {str(number): item for number, item in enumerate(value, 1)}
-    if isinstance(value, dict) and value:
-        for name, item in value.items():
-            yield from _leaves(item, (*path, name))
-    else:
-        yield path, value
+def _whole_document(text: str) -> list[Field] | None:
+    """The fields of a text that is one object or list, with or without a fence."""
+    opening = re.search(r"[{\[]", text)
+    document = opening and document_at(text, opening.start())
+    return document.fields if document and not any(_around(text, document.start, document.end)) else None
 
 
-def _records(fields: list[_Field]) -> list[list[str]]:
-    """The fields of each object, whatever its place in a list."""
-    records = defaultdict(list)
+def _around(text: str, start: int, end: int) -> tuple[list[Statement], list[Statement]]:
+    """The statements before and after a document and its fence."""
+    fence = _CLOSING_FENCE.match(text, end)
+    end = fence.end() if fence else end
+    before = statements(_OPENING_FENCE.sub("", text[:start]))
+    after = (replace(each, end=end + each.end) for each in statements(text[end:]))
+    return [each for each in before if each.text], [each for each in after if each.text.strip(".")]
+
+
+def _outcomes(wanted: list[Field], given: list[Field], *, is_alone: bool) -> list[Exact | None]:
+    """`is_alone` unless words follow, which may supply what the document lacks."""
+    if _has_moved_record(wanted, given):  # the verifier reads whether the question asks for an order
+        return [None] * len(wanted)
+    by_path, paths = {field.path: field for field in given}, {field.path for field in wanted}
+    elsewhere = {repr(field.value) for field in given if field.path not in paths}
+    branches = {field.path[:depth] for field in given for depth in range(1, len(field.path))}
+
+    def outcome(field: Field) -> Exact | None:
+        if field.path in by_path:
+            return _compared(field, by_path[field.path])
+        may_be_there = repr(field.value) in elsewhere or field.path in branches  # renamed, wrapped or spelt out
+        return Exact("missing") if is_alone and not may_be_there and field.value not in (None, "", []) else None
+
+    return list(map(outcome, wanted))
+
+
+def _has_moved_record(wanted: list[Field], given: list[Field]) -> bool:
+    ours, theirs = _records(wanted), _records(given)
+    anywhere = set(theirs.values())
+    return any(record in anywhere and theirs.get(place) != record for place, record in ours.items())
+
+
+def _records(fields: list[Field]) -> dict[Path, frozenset[str]]:
+    """The items of the outermost lists, by their places."""
+    records = defaultdict(set)
     for field in fields:
-        records[field.path[:-1]].append(field._replace(path=tuple(p for p in field.path if not p.isdigit())).text)
-    return sorted(map(sorted, records.values()))
+        depth = next((depth for depth, step in enumerate(field.path) if isinstance(step, int)), None)
+        if depth is not None:
+            records[field.path[: depth + 1]].add(repr((field.path[:depth], field.path[depth + 1 :], field.value)))
+    return {place: frozenset(record) for place, record in records.items()}
 
 
-def _compared(wanted: _Field, given: _Field | None) -> Exact | None:
+def _compared(wanted: Field, given: Field) -> Exact | None:
     """None where meaning decides: two texts may say the same, and the order of a list of texts may not matter."""
-    if given is None:
-        return Exact("missing")
+    if isinstance(wanted.value, list) != isinstance(given.value, list):
+        return None
     ours, theirs = (value if isinstance(value, list) else [value] for value in (wanted.value, given.value))
-    if len(ours) == len(theirs) and all(map(_is_equal, ours, theirs)):
+    if len(ours) != len(theirs):
+        return Exact("contradicted", given.quote)
+    if all(type(a) is type(b) and a == b for a, b in zip(ours, theirs, strict=True)):
         return Exact("stated", given.quote)
-    is_text = len(ours) == len(theirs) and all(isinstance(item, str) for item in (*ours, *theirs))
-    # An identifier has no other wording.
-    is_code = len(ours) == 1 and is_text and all(re.fullmatch(r"\S*[\d@]\S*", item) for item in (*ours, *theirs))
-    return None if is_text and not is_code else Exact("contradicted", given.quote)
+    is_list_of_texts = len(ours) > 1 and all(isinstance(item, str) for item in ours)
+    return Exact("contradicted", given.quote) if not is_list_of_texts and any(map(_differ, ours, theirs)) else None
 
 
-def _is_equal(first: Any, second: Any) -> bool:
-    if isinstance(first, Decimal) and isinstance(second, Decimal):
-        return first == second
-    return _spelt(first).casefold().split() == _spelt(second).casefold().split()
-
-
-def _spelt(value: Any) -> str:
-    return str(value) if isinstance(value, str | Decimal) else json.dumps(value)
+def _differ(ours: Any, theirs: Any) -> bool:
+    """Whether two plain values surely do."""
+    if isinstance(ours, Decimal) and isinstance(theirs, Decimal):
+        places = [len(str(number).partition(".")[2]) for number in (ours, theirs)]
+        is_rounded = 0 < min(places) < max(places) and abs(float(ours) - float(theirs)) <= 0.5 * 0.1 ** min(places)
+        return ours != theirs and not is_rounded
+    if isinstance(ours, str) and isinstance(theirs, str):
+        # An address, or a code of the same pattern, has no other wording.
+        is_address = all("@" in text and " " not in text for text in (ours, theirs))
+        patterns = {re.sub(r"\d", "0", text) for text in (ours, theirs)}
+        return (is_address or (len(patterns) == 1 and " " not in ours)) and ours.casefold() != theirs.casefold()
+    if isinstance(ours, str) or isinstance(theirs, str):
+        return False
+    return (ours is None) != (theirs is None) or (type(ours) is type(theirs) is bool and ours != theirs)
