@@ -36,7 +36,10 @@ class Pass:
 class _Piece:
     position: int
     text: str
+    """The whole of the statement or fact."""
     ids: list[int]
+    words: str
+    """Those of this piece alone."""
 
 
 Part = list[_Piece]
@@ -73,9 +76,16 @@ def passes(comparison: Comparison, tokenizer: "Tokenizer", window: int) -> list[
 def _pieces(texts: Sequence[str], tokenizer: "Tokenizer", longest: int) -> Part:
     pieces = []
     for position, text in enumerate(texts):
-        ids = tokenizer.encode(join([text]), add_special_tokens=False).ids
-        pieces += [_Piece(position, text, ids[start : start + longest]) for start in range(0, len(ids), longest)]
+        # A text with no tokens must still be read: what is in no pass counts as stated.
+        ids = _ids(join([text]), tokenizer) or _ids(".", tokenizer)
+        for start in range(0, len(ids), longest):
+            own = ids[start : start + longest]
+            pieces.append(_Piece(position, text, own, text if len(ids) <= longest else tokenizer.decode(own)))
     return pieces
+
+
+def _ids(text: str, tokenizer: "Tokenizer") -> list[int]:
+    return list(tokenizer.encode(text, add_special_tokens=False).ids)
 
 
 def _differing(response: Part, facts: Part) -> tuple[Part, Part]:
@@ -83,8 +93,8 @@ def _differing(response: Part, facts: Part) -> tuple[Part, Part]:
     shared = {piece.text for piece in response} & {piece.text for piece in facts}
     first = {piece.text: piece.position for piece in reversed(response)}
     new = [piece for piece in response if piece.text not in shared and first[piece.text] == piece.position]
-    index = SentenceIndex([piece.text for piece in facts])
-    related = {at for piece in new for at in index.ranked(piece.text)[:_NEIGHBOURS] or [0]}
+    index = SentenceIndex([piece.words for piece in facts])
+    related = {at for piece in new for at in index.ranked(piece.words)[:_NEIGHBOURS] or [0]}
     wanted = [piece for at, piece in enumerate(facts) if piece.text not in shared or at in related]
     # The verifier needs to see that they are stated, to tell a further remark from a change.
     kept = {piece.text for piece in wanted} | {piece.text for piece in new}
@@ -120,16 +130,16 @@ def _pairs(said: list[Part], wanted: list[Part]) -> list[tuple[int, int]]:
 
 
 def _index(parts: list[Part]) -> SentenceIndex:
-    return SentenceIndex([" ".join(piece.text for piece in part) for part in parts])
+    return SentenceIndex([" ".join(piece.words for piece in part) for part in parts])
 
 
 def _nearest(index: SentenceIndex, part: Part, count: int) -> list[int]:
-    return index.ranked(" ".join(piece.text for piece in part))[:count] or [0]
+    return index.ranked(" ".join(piece.words for piece in part))[:count] or [0]
 
 
 def _laid_out(question: Part, response: Part, facts: Part, tokenizer: "Tokenizer") -> Pass:
     start, separator = tokenizer.token_to_id("[CLS]"), tokenizer.token_to_id("[SEP]")
-    asking, answering = (tokenizer.encode(label, add_special_tokens=False).ids for label in ("Question:", "Answer:"))
+    asking, answering = _ids("Question:", tokenizer), _ids("Answer:", tokenizer)
     ids = [start]
     if question:
         ids += [*asking, *(token for piece in question for token in piece.ids), *answering]
