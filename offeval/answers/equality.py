@@ -12,7 +12,7 @@ from offeval.text.quantities import CLOCK, PLAIN, Quantity, in_digits, quantitie
 Relation = Literal["equal", "different"]
 """Both are certain. Where rounding, a unit or a convention could decide, there is no relation."""
 
-OPERATION = re.compile(r"[\\√π^/²³½¼¾⅓⅔×]|sqrt|pi\b|\d[a-z]|[a-z] ?[-+*]|\d[eE][-+]?\d")
+OPERATION = re.compile(r"[\\√π^/²³½¼¾⅓⅔×]|sqrt|pi\b|(?:sin|cos|tan|ln|exp)\(|\d\*?[a-z]|[a-z] ?[-+*]|\d[eE][-+]?\d")
 # A date, a score, a range or a code; "4k" or "1990s"; or no digit at all, as in "n/a".
 _NOT_MATHS = re.compile(r"\d+(?:[-–.]\d+)+|\d+/\d+/\d+|\d+(?![xyz]$|pi$)[a-z]+|(?!pi$)[a-z/-]*")
 _UNKNOWN = re.compile(r"(?:([a-z]) ?= ?)?(.*)", re.DOTALL)
