@@ -36,4 +36,9 @@ ROUNDS = (
         ("lists", "long"),
         {"evouna-nq": (1100, 1800), "diver-qa": (300, 450), "scientsbank": (1100, 1700), "paws": (600, 1100)},
     ),
+    Round(
+        Stage("fourth", 4e-4, 4e-4),
+        ("additions", "details", "tricky", "keysupport", "keyknowledge"),
+        {"evouna-nq": (1800, 2200), "diver-qa": (450, 550), "scientsbank": (1700, 2000), "paws": (1100, 1400)},
+    ),
 )

@@ -64,7 +64,9 @@ def statements(text: str, *, repeats_headings: bool = False) -> tuple[Statement,
         start = lead.end - len(lead.quote) if lead else 0
         # Alone, "Adults:" and "$18" state nothing.
         if lead and statement.end - start <= MAX_SENTENCE_CHARACTERS:
-            found[-1] = Statement(f"{lead.text} {statement.text}", text[start : statement.end], statement.end)
+            is_row = "|" in text[lead.end : statement.end - len(statement.quote)]  # a table's header lies between
+            quote = statement.quote if is_row else text[start : statement.end]
+            found[-1] = Statement(f"{lead.text} {statement.text}", quote, statement.end)
         else:
             found.append(replace(statement, text=f"{heading.text} {statement.text}") if heading else statement)
         if repeats_headings and statement.text.endswith(":") and len(statement.text) <= _MAX_HEADING_CHARACTERS:

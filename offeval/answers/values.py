@@ -82,8 +82,7 @@ class Values:
         return next((w for w in candidates if any(self._is_same(each, given) for each in self._readings(w))), None)
 
     def _is_same(self, wanted: Quantity, given: Quantity) -> bool:
-        is_precise = self._may_round or given.precision <= wanted.precision
-        return _exactly(wanted) == _exactly(given) or (is_precise and _is_well_rounded(wanted, given))
+        return _exactly(wanted) == _exactly(given) or (self._may_round and _is_well_rounded(wanted, given))
 
     def _is_present(self, wanted: Quantity) -> bool:
         if _exactly(wanted) in self._present:
