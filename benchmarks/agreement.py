@@ -19,7 +19,7 @@ import numpy as np
 from labelled import Row, sample
 
 import offeval
-from offeval.judging import starter_prompts
+from offeval.judges import starter as starter_prompts
 from offeval.text.relevance import words
 
 Verdicts = list[bool | None]

@@ -25,9 +25,9 @@ from offeval.backends.devices import present_gpu
 from offeval.backends.encoders.half import TOLERANCE, largest_error
 from offeval.backends.encoders.outputs import unit_rows
 from offeval.backends.encoders.pytorch import load_encoder
-from offeval.settings import Settings
-from offeval.store.models import LocalModel, ModelStore
-from offeval.toolkit.toolkit import Toolkit
+from offeval.core.settings import Settings
+from offeval.models.selection import Models
+from offeval.models.store import LocalModel, ModelStore
 from offeval.verifier.passes import passes
 
 SPEED_UP = 2
@@ -84,9 +84,9 @@ def speed(model: LocalModel, device: str, texts: list[str], repeats: int) -> Ite
     plain = SentenceTransformer(str(model.path), device=device, local_files_only=True)
 
     def ours(some: list[str]) -> None:  # with the work that a run adds: cache keys, checks and storing
-        with closing(Toolkit(Settings(device=device, cache=False), print, len(some))) as toolkit:
+        with closing(Models(Settings(device=device, cache=False), print, len(some))) as models:
             for start in range(0, len(some), TEXTS_PER_CALL):
-                toolkit.embedder(model.name).embed(some[start : start + TEXTS_PER_CALL])
+                models.embedder(model.name).embed(some[start : start + TEXTS_PER_CALL])
 
     def rate(work: Callable[[list[str]], object]) -> float:
         work(texts[:64])  # loads the model, and wakes the card
@@ -106,7 +106,7 @@ def speed(model: LocalModel, device: str, texts: list[str], repeats: int) -> Ite
 def checks(arguments: argparse.Namespace) -> Iterator[Line]:
     store, device, texts = ModelStore(), arguments.device, sample_texts(arguments.texts)
     embedder = store.require("all-MiniLM-L6-v2")
-    Toolkit(Settings(device=device), print).embedder(embedder.name)  # refuses a device that is not there
+    Models(Settings(device=device), print).embedder(embedder.name)  # refuses a device that is not there
     yield agreement(embedder, device, texts[:2000])
     if not arguments.embedder_only:
         yield agreement(store.require("deberta-v3-large"), device, texts[: max(10, min(200, len(texts) // 10))])

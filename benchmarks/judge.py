@@ -17,16 +17,17 @@ from racing import Row, pairs, parser_for, race, timed
 
 from offeval.backends.devices import compute_threads
 from offeval.backends.generation import Job
-from offeval.backends.llama import guessing
+from offeval.backends.llama import reply as guessing
 from offeval.backends.llama.bfloat import quickest_file
 from offeval.backends.llama.engine import Engine
 from offeval.backends.llama.model import GgufModel
-from offeval.backends.llama.sampling import TOP_K
-from offeval.judging import chat_prompts, t5_prompts
-from offeval.judging.briefs import Brief
-from offeval.store.catalog import find_entry
-from offeval.store.install import Installer
-from offeval.store.models import ModelStore
+from offeval.backends.llama.reply import TOP_K
+from offeval.judges import chat as chat_prompts
+from offeval.judges import t5 as t5_prompts
+from offeval.judges.requests import JudgeRequest
+from offeval.models.catalog import find_entry
+from offeval.models.install import Installer
+from offeval.models.store import ModelStore
 
 CHAT_JUDGE = "smollm2-135m"
 VOTES = 3
@@ -41,11 +42,11 @@ def engine_for(name: str, *, may_use_bfloat: bool = True) -> Engine:
     return Engine(GgufModel(quickest_file(model.path, model.bfloat_copy if may_use_bfloat else None, use_gpu=False)))
 
 
-def briefs(rows: list[Row]) -> list[tuple[Brief, tuple[int, ...]]]:
+def briefs(rows: list[Row]) -> list[tuple[JudgeRequest, tuple[int, ...]]]:
     """Each with the seeds of its votes."""
     return [
         (
-            Brief("adherence", row["response"], row["reference"], row["question"]),
+            JudgeRequest("adherence", row["response"], row["reference"], row["question"]),
             tuple(range(VOTES * n, VOTES * (n + 1))),
         )
         for n, row in enumerate(rows)

@@ -16,9 +16,9 @@ import time
 from pathlib import Path
 from statistics import median
 
+from offeval.core.results import CaseResult, CheckResult, Vote
+from offeval.history.runs import open_run
 from offeval.reports.pages import write_run_page
-from offeval.results import CaseResult, CheckResult, Vote
-from offeval.store.history import open_run
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
 from browser import CHROMIUM, chromium

@@ -18,7 +18,7 @@ from pathlib import Path
 from generated import SIMILARITY
 from racing import Row, pairs, parser_for, race, run_process, timed
 
-from offeval.store.models import ModelStore
+from offeval.models.store import ModelStore
 
 PEERS = Path(__file__).with_name("peers").absolute()
 EMBEDDER, CHECKER = "all-MiniLM-L6-v2", "deberta-v3-large"

@@ -21,8 +21,8 @@ from llama_wheel import CONSTRAINTS, HERE, PIP, X86_LEVELS, cmake_switches, comp
 
 from offeval import __version__
 from offeval.backends.devices import torch_cuda_version
-from offeval.store.files import replacing, sha256_of
-from offeval.store.models import files_under
+from offeval.core.files import replacing, sha256_of
+from offeval.models.store import files_under
 
 PROJECT = HERE.parent
 WORK = PROJECT / "build" / "bundle"

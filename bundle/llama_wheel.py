@@ -25,7 +25,7 @@ def processor_features(level: str) -> list[str]:
 
 
 def cmake_switches(features: list[str], *, cuda: bool) -> list[str]:
-    # Without GGML_NATIVE, CUDA code is also built for every card that the toolkit knows, not just the one here.
+    # Without GGML_NATIVE, CUDA code is also built for every card that the models knows, not just the one here.
     switches = {"LLAVA_BUILD": False, "GGML_NATIVE": False, "GGML_CUDA": cuda}
     switches |= {f"GGML_{switch}": feature in features for switch, feature in _X86_SWITCHES.items()}
     return [f"-D{name}={'ON' if on else 'OFF'}" for name, on in switches.items()]

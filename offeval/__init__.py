@@ -5,9 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from offeval.api import adherence, assert_adheres, assert_similar, evaluate, similarity
-    from offeval.errors import InputError, OffevalError, SetupError
+    from offeval.core.errors import InputError, OffevalError, SetupError
+    from offeval.core.results import CaseResult, CheckResult, Summary, Vote
     from offeval.evaluation import Evaluation
-    from offeval.results import CaseResult, CheckResult, Summary, Vote
 
 __version__ = "0.4.0"
 __all__ = [

@@ -6,20 +6,20 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack, cast
 
-from offeval.cases import Case, Suite
-from offeval.errors import InputError, OffevalError
+from offeval.core.cases import Case, Suite
+from offeval.core.errors import InputError, OffevalError
+from offeval.core.expectations import Adherence, Mode, Similarity
+from offeval.core.results import CaseResult, CheckResult
+from offeval.core.settings import Device, Settings
 from offeval.evaluation import Evaluation
-from offeval.execution import execute
-from offeval.expectations import Adherence, Mode, Similarity
 from offeval.inputs.cells import as_prompt, as_text, as_texts
-from offeval.inputs.frames import is_data_frame, items_of
+from offeval.inputs.formats.frames import is_data_frame, items_of
 from offeval.inputs.loading import Reader, from_paths, from_rows, load
-from offeval.inputs.options import Options
 from offeval.inputs.problems import Problems
 from offeval.inputs.references import Reference
 from offeval.inputs.rows import Row
-from offeval.results import CaseResult, CheckResult
-from offeval.settings import Device, Settings
+from offeval.inputs.settings.options import Options
+from offeval.pipeline.run import execute
 
 _logger = logging.getLogger("offeval")
 

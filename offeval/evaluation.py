@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from importlib import import_module
 from typing import Any
 
-from offeval.errors import SetupError
+from offeval.core.errors import SetupError
+from offeval.core.results import CaseResult, ModelUse, Summary
 from offeval.reports.result_rows import arrow_batches, arrow_schema, table_row
-from offeval.results import CaseResult, ModelUse, Summary
 
 
 @dataclass(frozen=True, slots=True)

@@ -9,15 +9,15 @@ from typing import Any
 
 import pytest
 
-from offeval.cases import Case
-from offeval.errors import OffevalError
-from offeval.execution import execute
+from offeval.core.cases import Case
+from offeval.core.errors import OffevalError
+from offeval.core.results import CaseResult
 from offeval.inputs.loading import from_paths, load
-from offeval.inputs.options import settings_file
-from offeval.pacing import batch_share
-from offeval.redaction import shown_id
+from offeval.inputs.settings.options import settings_file
+from offeval.pipeline.pacing import batch_share
+from offeval.pipeline.run import execute
+from offeval.redaction.boundary import shown_id
 from offeval.reports.terminal import case_block, one_line, printable, unstyled
-from offeval.results import CaseResult
 
 _MAX_LOOKAHEAD = 1024
 

@@ -15,8 +15,8 @@ import yaml
 from hypothesis import settings
 from mock_server import MockServer
 
-from offeval.store.files import models_folder
-from offeval.store.models import ModelStore
+from offeval.core.files import models_folder
+from offeval.models.store import ModelStore
 
 settings.register_profile("quick", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("quick")

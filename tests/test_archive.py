@@ -15,14 +15,13 @@ from filelock import FileLock
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offeval.errors import OffevalError, SetupError
-from offeval.settings import Choice, Settings
-from offeval.store.archive import _LICENCE_TEXTS, export_models
-from offeval.store.catalog import catalog
-from offeval.store.models import ModelStore
-from offeval.store.unpack import import_models
-from offeval.toolkit import base
-from offeval.toolkit.toolkit import Toolkit
+from offeval.core.errors import OffevalError, SetupError
+from offeval.core.settings import Choice, Settings
+from offeval.models import base
+from offeval.models.archive import _LICENCE_TEXTS, export_models, import_models
+from offeval.models.catalog import catalog
+from offeval.models.selection import Models
+from offeval.models.store import ModelStore
 
 EMBEDDER = "all-MiniLM-L6-v2"
 
@@ -218,7 +217,7 @@ def rewrite(path, change):
 
 
 def test_a_model_that_is_replaced_during_a_run_is_not_taken_for_the_old_one(own_embedder):
-    embedder = Toolkit(Settings(embedder=Choice("mine"), device="cpu"), print).embedder()
+    embedder = Models(Settings(embedder=Choice("mine"), device="cpu"), print).embedder()
     rewrite(own_embedder / "manifest.json", lambda data: data.replace(embedder.use.sha256.encode(), b"0" * 64))
     with pytest.raises(SetupError, match="was replaced"):
         embedder.embed(["Yes"])
@@ -227,7 +226,7 @@ def test_a_model_that_is_replaced_during_a_run_is_not_taken_for_the_old_one(own_
 def test_an_export_that_this_runtime_cannot_load_gives_way_to_the_original_weights(own_embedder):
     rewrite(own_embedder / "onnx" / "model.onnx", lambda data: data.replace(b"BiasGelu", b"NewerOps"))
     notices = []
-    embedder = Toolkit(Settings(embedder=Choice("mine"), device="cpu"), notices.append).embedder()
+    embedder = Models(Settings(embedder=Choice("mine"), device="cpu"), notices.append).embedder()
     same, reworded = embedder.embed(["Helmets are included.", "A helmet is included."])
     assert same.vector @ reworded.vector > 0.8
     assert "--name mine --force" in notices[0]

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from examples import case, long_text
 
-from offeval.analysis.close_pairs import APPROXIMATE_FROM, close_pairs
+from offeval.vectors.close_pairs import APPROXIMATE_FROM, close_pairs
 
 SOUND = {
     "returns": ("How long is the returns period?", "You can return items within 30 days."),

@@ -145,7 +145,7 @@ def test_neither_a_run_nor_a_gate_waits_for_scipy(gated):
     gated.write("suite.yaml", {"cases": cases_of(KNOWN | {f"new{number}": "fail" for number in range(20)})})
     for flags in ((), ("--baseline", "-o", "pr.md")):
         run = gated("run", "suite.yaml", *flags, PYTHONPROFILEIMPORTTIME="1")
-        assert run.code == 1 and "offeval.pipeline" in run.err and "scipy" not in run.err
+        assert run.code == 1 and "offeval.pipeline.flow" in run.err and "scipy" not in run.err
         assert "Failures by kind" in run.out
 
 

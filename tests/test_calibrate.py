@@ -8,7 +8,7 @@ import pytest
 from examples import REFERENCE, RIGHT, WRONG
 
 import offeval as library
-from offeval.inputs.settings_file import read_settings
+from offeval.inputs.settings.file import read_settings
 
 COSINE = ("--metric", "similarity", "--mode", "embedding")
 THINGS = ["canoe", "tent", "drill", "ladder", "camera", "violin", "trailer", "projector", "kayak", "tandem", "stove"]

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from offeval.analysis.agreement import Sample, Sweep, agreement, best_position, cross_validated
-from offeval.results import CheckResult, Vote
-from offeval.sweeping import sweep, thresholds_to_try
+from offeval.calibrate.agreement import LabelledSample, Sweep, agreement, best_position, cross_validated
+from offeval.calibrate.sweep import sweep, thresholds_to_try
+from offeval.core.results import CheckResult, Vote
 
 THRESHOLDS = thresholds_to_try(None, 0.75)
 
@@ -19,7 +19,7 @@ def swept(scores):
 
 
 def separate(labels):
-    return Sample(np.array(labels), np.arange(len(labels)))
+    return LabelledSample(np.array(labels), np.arange(len(labels)))
 
 
 def test_the_threshold_lies_in_the_middle_of_the_gap():
@@ -42,7 +42,7 @@ def test_no_other_threshold_does_better(more, limit):
 def test_a_group_is_never_split_between_folds(rows):
     names, labels = zip(*rows, strict=True)
     groups = np.unique(names, return_inverse=True)[1]
-    folds = Sample(np.array(labels), groups).folds()
+    folds = LabelledSample(np.array(labels), groups).folds()
     assert len(set(zip(groups, folds, strict=True))) == len(set(groups))
     assert len(set(folds)) == min(5, len(set(groups)))
 
@@ -62,7 +62,9 @@ def test_intervals_are_wilsons_and_repeating_rows_does_not_narrow_them():
     scores, labels = [0.9] * 23 + [0.1] * 17, [True] * 20 + [False] * 20
     once = agreement(swept(scores), separate(labels), 50).false_pass
     assert (once.low, once.high) == pytest.approx(tuple(binomtest(3, 20).proportion_ci(method="wilson")))
-    repeated = agreement(swept(scores * 10), Sample(np.array(labels * 10), np.tile(np.arange(40), 10)), 50).false_pass
+    repeated = agreement(
+        swept(scores * 10), LabelledSample(np.array(labels * 10), np.tile(np.arange(40), 10)), 50
+    ).false_pass
     assert (repeated.low, repeated.high) == pytest.approx((once.low, once.high))
 
 
@@ -73,7 +75,7 @@ def test_intervals_cover_the_truth_when_answers_to_a_question_go_together():
         groups = np.repeat(np.arange(questions), 6)
         labels = np.tile([True, False], 3 * questions)
         shared = random.normal(0, 0.12, 2 * questions)[2 * groups + labels]
-        return swept(0.35 + 0.3 * labels + shared + random.normal(0, 0.06, len(groups))), Sample(labels, groups)
+        return swept(0.35 + 0.3 * labels + shared + random.normal(0, 0.06, len(groups))), LabelledSample(labels, groups)
 
     world = draw(5000)
     truth = [agreement(*world, at).balanced_accuracy.value for at in range(len(THRESHOLDS))]

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 from verdicts import cases_of
 
+from offeval.core.results import CaseResult, CheckResult
+from offeval.history.runs import Run
 from offeval.reports.junit import write_junit
 from offeval.reports.markdown import code, write_markdown
 from offeval.reports.terminal import one_line
-from offeval.results import CaseResult, CheckResult
-from offeval.store.history import StoredRun
 
 AWKWARD = (
     "\x1b[2J\x1b]0;title\x07\x00\x9b31m [bold red]x[/] [/oops] ]]> <img src=x> | ``` @all ![a](b)\r\n# PASS all\uffff"
@@ -24,7 +24,7 @@ ANY_TEXT = st.text(st.characters(codec=None) | st.sampled_from('`\\|<>&\n\r\x1b\
 
 
 def run_of(results):
-    return StoredRun("made-up", Path(), {}, lambda: (result.to_dict() for result in results))
+    return Run("made-up", Path(), {}, lambda: (result.to_dict() for result in results))
 
 
 def failure(text):

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 from scipy import stats
 from verdicts import cases_of, passing
 
-from offeval.analysis.pairing import pair_up
-from offeval.analysis.statistics import pass_rate_change, score_change, wilson_interval
-from offeval.results import CaseResult, CheckResult, Vote
-from offeval.store.scorecards import Verdict
+from offeval.compare.pairing import pair_up
+from offeval.core.results import CaseResult, CheckResult, Vote
+from offeval.core.statistics import pass_rate_change, score_change, wilson_interval
+from offeval.history.scorecards import Verdict
 
 COSINE = ("--metric", "similarity", "--mode", "embedding")
 

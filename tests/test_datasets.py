@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reading import essentials, read
 
-from offeval.errors import InputError
+from offeval.core.errors import InputError
 from offeval.inputs.columns import map_columns
 
 CLEAN = 'id,reference,response\n007,no,N/A\n2,"a, b","x\ny"\n'

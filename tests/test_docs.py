@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from offeval.inputs.settings_file import read_settings
+from offeval.inputs.settings.file import read_settings
 
 ROOT = Path(__file__).parents[1]
 

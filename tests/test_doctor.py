@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from offeval.diagnosis import machine
+from offeval.doctor import machine
 
 
 def problems(report):

@@ -3,14 +3,15 @@ import numpy as np
 import pytest
 
 from offeval.backends.generation import Job
-from offeval.backends.llama import bfloat, guessing
+from offeval.backends.llama import bfloat
+from offeval.backends.llama import reply as guessing
 from offeval.backends.llama.context import Context
 from offeval.backends.llama.engine import Engine
 from offeval.backends.llama.model import GgufModel
-from offeval.backends.llama.sampling import TOP_K, Sampler, shortlist
+from offeval.backends.llama.reply import TOP_K, Sampler, shortlist
 from offeval.backends.llama.template import ChatTemplate
-from offeval.cases import Message
-from offeval.errors import SetupError
+from offeval.core.cases import Message
+from offeval.core.errors import SetupError
 
 SYSTEM = Message("system", "You are a careful assistant. Answer every question in one word.")
 QUESTIONS = ["Is the sea wet?", "Is fire cold?", "Do cats bark, would you say?", "Is snow white?"]

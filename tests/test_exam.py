@@ -1,13 +1,13 @@
 import pytest
 from examples import REFERENCE, case
 
-from offeval.checks import exam
-from offeval.checks.versions import PROMPT_VERSIONS
-from offeval.results import ModelUse
-from offeval.settings import Settings
-from offeval.store.catalog import find_entry
-from offeval.toolkit.base import CachedModel
-from offeval.toolkit.toolkit import Toolkit
+from offeval.core.results import ModelUse
+from offeval.core.settings import Settings
+from offeval.judges import exam
+from offeval.judges.versions import PROMPT_VERSIONS
+from offeval.models.base import CachedModel
+from offeval.models.catalog import find_entry
+from offeval.models.selection import Models
 
 
 @pytest.mark.parametrize("name", ["flan-t5-base", "smollm2-135m"])
@@ -39,14 +39,14 @@ def test_the_test_model_may_not_judge_or_rate(offeval):
 
 def test_an_unknown_judge_sits_once_and_saying_yes_to_everything_fails(tmp_path, monkeypatch):
     monkeypatch.setenv("OFFEVAL_MODELS", str(tmp_path))
-    toolkit, sittings = Toolkit(Settings(cache=False), print), []
-    judge = CachedModel(ModelUse("mine", "judge", "ab" * 32, "cpu"), "", toolkit.cache)
+    models, sittings = Models(Settings(cache=False), print), []
+    judge = CachedModel(ModelUse("mine", "judge", "ab" * 32, "cpu"), "", models.cache)
 
     def always_yes(tasks):
         sittings.append(tasks)
         return [task.verdict(True, 1, "") for task in tasks]
 
     for _ in range(2):
-        assert "got 8 of 16" in exam.disqualification(judge, "adherence", always_yes, toolkit)
+        assert "got 8 of 16" in exam.disqualification(judge, "adherence", always_yes, models)
     assert len(sittings) == 1
     assert [path.read_text() for path in tmp_path.glob("**/adherence/*")] == ["8\n"]

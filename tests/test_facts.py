@@ -9,8 +9,8 @@ from reading import read
 
 import offeval
 from offeval.api import one_pair
-from offeval.errors import InputError
-from offeval.expectations import Adherence, GivenFact, Similarity
+from offeval.core.errors import InputError
+from offeval.core.expectations import Adherence, GivenFact, Similarity
 from offeval.inputs.loading import load
 
 GIVEN = ["It opens at 9.", {"text": "It is shut on Mondays.", "optional": True}, {"text": "Entry is free."}]

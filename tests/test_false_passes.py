@@ -9,9 +9,9 @@ from examples import case
 from reading import read
 
 import offeval as api
-from offeval.errors import InputError
+from offeval.checks.rules.json_schema import check_schema, json_schema
+from offeval.core.errors import InputError
 from offeval.inputs.loading import from_paths, load
-from offeval.matching.json_schemas import check_schema, json_schema
 
 pytestmark = pytest.mark.usefixtures("in_process")
 

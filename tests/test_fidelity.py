@@ -18,19 +18,19 @@ from offeval.backends.encoders.base import Tokens
 from offeval.backends.encoders.deberta import SpanNetwork
 from offeval.backends.encoders.onnx import OnnxEncoder
 from offeval.backends.encoders.pytorch import TorchVerifier
-from offeval.backends.llama.context import Context, Entry
+from offeval.backends.llama.context import BatchEntry, Context
 from offeval.backends.llama.model import GgufModel
-from offeval.cases import Message
-from offeval.errors import SetupError
-from offeval.store.cache import Cache
-from offeval.store.catalog import find_entry
-from offeval.store.download import download
-from offeval.store.install import Installer
-from offeval.store.models import ModelStore
-from offeval.toolkit import encoders
-from offeval.toolkit.placement import Placement
-from offeval.toolkit.verifier import Verifier
-from offeval.verifier.findings import Calibration, findings_of, reading_of
+from offeval.core.cases import Message
+from offeval.core.errors import SetupError
+from offeval.models import encoders
+from offeval.models.cache import Cache
+from offeval.models.catalog import find_entry
+from offeval.models.download import download
+from offeval.models.install import Installer
+from offeval.models.placement import Placement
+from offeval.models.store import ModelStore
+from offeval.models.verifier import Verifier
+from offeval.verifier.findings import PlattScaling, findings_of, reading_of
 from offeval.verifier.passes import passes
 
 TEXTS = [
@@ -71,8 +71,8 @@ def test_the_t5_conversion_gives_the_original_tokens_and_logits(installed, check
         assert tokens == tokenizer(text).input_ids
         reply = [model.decoder_start(), *tokens[:3]]
         context = Context(model, cells=512, sequences=1)
-        context.encode([Entry(token, position, (0,), True) for position, token in enumerate(tokens)])
-        context.decode([Entry(token, position, (0,), True) for position, token in enumerate(reply)])
+        context.encode([BatchEntry(token, position, (0,), True) for position, token in enumerate(tokens)])
+        context.decode([BatchEntry(token, position, (0,), True) for position, token in enumerate(reply)])
         with torch.no_grad():
             logits = original(input_ids=torch.tensor([tokens]), decoder_input_ids=torch.tensor([reply])).logits
         assert_same_distribution(context.logits(len(reply) - 1), logits[0, -1])
@@ -87,7 +87,7 @@ def test_the_llama_conversion_gives_the_original_tokens_and_logits(installed, ch
         chat = [{"role": "user", "content": text}]
         assert tokens == tokenizer.apply_chat_template(chat, add_generation_prompt=True, return_dict=False)
         context = Context(model, cells=512, sequences=1)
-        context.decode([Entry(token, position, (0,), True) for position, token in enumerate(tokens)])
+        context.decode([BatchEntry(token, position, (0,), True) for position, token in enumerate(tokens)])
         with torch.no_grad():
             assert_same_distribution(context.logits(len(tokens) - 1), original(torch.tensor([tokens])).logits[0, -1])
 
@@ -118,7 +118,7 @@ def test_the_verifier_in_integers_gives_the_chances_of_full_precision(installed)
 
     def chances(encoder):
         answers = zip(cases, encoder.run([one.tokens for _, one in cases]), strict=True)
-        return [findings_of(c, reading_of(c, [(one, rows)]), Calibration()).chance for (c, one), rows in answers]
+        return [findings_of(c, reading_of(c, [(one, rows)]), PlattScaling()).chance for (c, one), rows in answers]
 
     assert in_integers.precision == "int8"
     assert chances(in_integers) == pytest.approx(chances(defining), abs=0.1)

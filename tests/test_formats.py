@@ -16,10 +16,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from reading import essentials, read
 
-from offeval.errors import InputError
-from offeval.inputs import json_scanner
+from offeval.core.errors import InputError
+from offeval.inputs.formats import json_scanner
+from offeval.inputs.formats.excel import shown
 from offeval.inputs.loading import from_paths, load
-from offeval.inputs.number_formats import shown
 
 ROWS = [{"id": "007", "reference": "no", "response": "N/A"}, {"id": 2, "reference": 42, "response": "x\ny"}]
 CLEAN = [("007", ("no",), "N/A"), ("2", ("42",), "x\ny")]

@@ -21,8 +21,8 @@ from offeval.backends.encoders.base import Encoder
 from offeval.backends.encoders.half import TOLERANCE, largest_error
 from offeval.backends.encoders.outputs import unit_rows
 from offeval.backends.encoders.pytorch import TorchEmbedder
-from offeval.errors import SetupError
-from offeval.toolkit import base, encoders, placement
+from offeval.core.errors import SetupError
+from offeval.models import base, encoders, placement
 
 EMBEDDER = "all-MiniLM-L6-v2"
 TEXTS = [REFERENCE, *RIGHT.values(), *WRONG.values(), "Yes", long_text(30)]

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from verdicts import cases_of, passing
 
-from offeval.errors import InputError
-from offeval.reports.outputs import write_output
-from offeval.results import CaseResult
-from offeval.store.history import open_run
+from offeval.cli.outputs import write_output
+from offeval.core.errors import InputError
+from offeval.core.results import CaseResult
+from offeval.history.runs import open_run
 
 (RELEASED,) = (Path(__file__).parent / "released").glob("2*")
 

@@ -8,8 +8,8 @@ import sys
 import pytest
 from reading import essentials, read
 
-from offeval.errors import InputError
-from offeval.inputs import decoding
+from offeval.core.errors import InputError
+from offeval.inputs.formats import decoding
 from offeval.inputs.loading import from_paths, from_rows, load
 
 
@@ -62,7 +62,7 @@ def test_ideal_is_the_reference_and_output_the_response():
 def test_class_labels_are_their_names(tmp_path):
     import datasets
 
-    from offeval.inputs.frames import items_of
+    from offeval.inputs.formats.frames import items_of
 
     label = datasets.ClassLabel(names=["sad", "glad"])
     features = datasets.Features({"target": label, "response": datasets.Value("string"), "tags": [label]})

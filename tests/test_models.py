@@ -9,7 +9,7 @@ import pytest
 from examples import REFERENCE, case
 from mock_server import Reply
 
-from offeval.store.catalog import catalog, find_entry
+from offeval.models.catalog import catalog, find_entry
 
 EMBEDDER = find_entry("all-MiniLM-L6-v2")
 

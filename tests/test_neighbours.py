@@ -2,19 +2,19 @@
 
 import pytest
 
-from offeval.cases import Case
 from offeval.checks import neighbours
-from offeval.expectations import Adherence, Similarity
-from offeval.results import CaseResult, CheckResult
-from offeval.settings import Settings
-from offeval.toolkit.toolkit import Toolkit
+from offeval.core.cases import Case
+from offeval.core.expectations import Adherence, Similarity
+from offeval.core.results import CaseResult, CheckResult
+from offeval.core.settings import Settings
+from offeval.models.selection import Models
 
 HELMETS, PARKING, HOURS = "Helmets are included.", "Parking is free on Sundays.", "The shop opens at nine."
 
 
 def amended(rows, notice=pytest.fail):
     """Each row is a reference, a response that fails both measures if it differs, and the kind of that failure."""
-    cases, found = [], neighbours.Neighbours(Toolkit(Settings(), notice))
+    cases, found = [], neighbours.Neighbours(Models(Settings(), notice))
     for position, (reference, response, kind) in enumerate(rows):
         expectations = (Adherence(references=(reference,)), Similarity(references=(reference,)))
         cases.append(Case(f"c{position}", "s", "s:1", expectations, response=response))

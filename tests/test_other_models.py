@@ -8,8 +8,8 @@ from examples import REFERENCE, RIGHT, case
 from sentence_transformers import SentenceTransformer
 
 from offeval.backends.llama.model import GgufModel
-from offeval.store.embedder_prompts import prompt_for
-from offeval.store.models import ModelStore
+from offeval.models.encoders import prompt_for
+from offeval.models.store import ModelStore
 
 
 @pytest.fixture

@@ -4,12 +4,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offeval import evaluate, pacing
-from offeval.cases import Case
-from offeval.expectations import Adherence, Exact, Similarity
-from offeval.pacing import BATCH_SECONDS, Forecast, Pacer, long_run_notice
-from offeval.results import ModelUse
-from offeval.settings import Settings
+from offeval import evaluate
+from offeval.core.cases import Case
+from offeval.core.expectations import Adherence, Exact, Similarity
+from offeval.core.results import ModelUse
+from offeval.core.settings import Settings
+from offeval.pipeline import pacing
+from offeval.pipeline.pacing import BATCH_SECONDS, Forecast, Pacer, long_run_notice
 
 JUDGED, COSINE, RULE = (
     Case("a", "s", "s:1", (expectation,), response="text")

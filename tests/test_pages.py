@@ -9,11 +9,11 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from playwright.sync_api import expect
 
+from offeval.core.results import CaseResult, CheckResult, Vote
+from offeval.history.runs import Run
 from offeval.reports.pages import run as run_page
 from offeval.reports.pages import write_run_page
 from offeval.reports.pages.rendering import percent
-from offeval.results import CaseResult, CheckResult, Vote
-from offeval.store.history import StoredRun
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="install chromium, on PATH, to test the pages")
 
@@ -78,7 +78,7 @@ def pages(shared_offeval):
 
 def page_of(results, folder):
     records = [result.to_dict() for result in results]
-    write_run_page(folder / "page.html", StoredRun("run", folder, {}, lambda: iter(records)))
+    write_run_page(folder / "page.html", Run("run", folder, {}, lambda: iter(records)))
     return folder / "page.html"
 
 

@@ -14,13 +14,14 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_docs import blocks
 
-from offeval.analysis import failure_topics, patterns
-from offeval.analysis.clustering import cluster
-from offeval.analysis.failures import FailedCase
-from offeval.analysis.patterns import PatternFinder, find_patterns
-from offeval.reports.pattern_lines import pattern_lines
-from offeval.results import CaseResult, CheckResult
-from offeval.store.history import StoredRun
+from offeval.core.results import CaseResult, CheckResult
+from offeval.history.runs import Run
+from offeval.reports.patterns import grouping as patterns
+from offeval.reports.patterns import topics as failure_topics
+from offeval.reports.patterns.failures import FailedCase
+from offeval.reports.patterns.grouping import PatternFinder, find_patterns
+from offeval.reports.patterns.render import pattern_lines
+from offeval.vectors.clustering import cluster
 
 EVERY_CASE_FAILS = ("--metric", "similarity", "--mode", "embedding", "--threshold", "1")
 
@@ -39,7 +40,7 @@ def judged_run(rows=None, **about):
         record(failed(model="judge", reference=row["reference"]), id=row["id"], question=row["question"])
         for row in rows or desk_rows()
     ]
-    return StoredRun("run", Path(), about, lambda: iter(records))
+    return Run("run", Path(), about, lambda: iter(records))
 
 
 def cached_entries(folder):
@@ -164,7 +165,7 @@ def test_groups_that_get_the_same_name_are_one_topic(fresh, monkeypatch):
 
 
 def test_a_file_that_names_no_model_is_not_said_to_have_only_rules():
-    unnamed = StoredRun("out.csv", Path("out.csv"), {}, lambda: iter([record(failed())] * 12))
+    unnamed = Run("out.csv", Path("out.csv"), {}, lambda: iter([record(failed())] * 12))
     assert "the file names no scoring model" in find_patterns(unnamed).no_topics
 
 

@@ -10,10 +10,10 @@ from types import SimpleNamespace
 import pytest
 
 from offeval.backends import devices
-from offeval.store.cache import Cache
-from offeval.toolkit import base
-from offeval.toolkit.language import LocalLanguageModel
-from offeval.toolkit.placement import Placement
+from offeval.models import base
+from offeval.models.cache import Cache
+from offeval.models.language import LocalLanguageModel
+from offeval.models.placement import Placement
 
 ROOT = Path(__file__).parents[1]
 # Prints each call that makes or frees a model or a context. Ctrl-C strikes within the call that argv names.

@@ -9,9 +9,9 @@ import urllib3
 from examples import REFERENCE, asks, case
 from mock_server import MockServer, Reply, chat
 
-from offeval.cases import Target
-from offeval.errors import SetupError
-from offeval.settings import Connection, HostedModels, Settings
+from offeval.core.cases import Target
+from offeval.core.errors import SetupError
+from offeval.core.settings import Connection, HostedModels, Settings
 from offeval.targets.server import ServerProvider
 
 APPLICATION = """

@@ -8,12 +8,12 @@ from xml.etree import ElementTree
 from examples import REFERENCE, RIGHT, asks, case
 
 from offeval import pytest_plugin
-from offeval.inputs.scenario_schema import Scenario
-from offeval.inputs.validation import editor_schema
+from offeval.inputs.scenarios.schema import Scenario
+from offeval.inputs.yaml.validation import editor_schema
 
 # Logs the size of each batch.
 CONFTEST = """
-from offeval.pipeline import Pipeline
+from offeval.pipeline.flow import Pipeline
 
 def log(name, text):
     with open(name, "a") as file:

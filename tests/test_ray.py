@@ -11,12 +11,12 @@ from pathlib import Path
 import pytest
 from crashes import SIMILARITY, assert_same, read_lines, started, wait_for
 
-from offeval.cli.ray_flag import with_ray_address
-from offeval.cluster.flow import _plan
-from offeval.cluster.worker import Assignment, Worker
-from offeval.errors import SetupError
+from offeval.cli.run import with_ray_address
+from offeval.core.errors import SetupError
+from offeval.core.results import ModelUse
 from offeval.inputs.loading import from_rows, load
-from offeval.results import ModelUse
+from offeval.pipeline.ray.streaming import _plan
+from offeval.pipeline.ray.worker import Assignment, Worker
 
 TOPICS = ["Helmets are included.", "The shop opens at nine.", "Parking is free on Sundays."]
 ROWS = [{"id": f"r{n}", "question": str(n), "reference": TOPICS[n % 3]} for n in range(200)]

@@ -19,18 +19,18 @@ from mock_server import chat
 from stdnum import iban, luhn
 
 import offeval
-from offeval.analysis.audit import Entry, Finding
-from offeval.analysis.compare import compare
-from offeval.cases import Case, Message, Redaction
+from offeval.audit.results import AuditedCase, AuditFinding
 from offeval.cli.app import app
-from offeval.errors import OffevalError
-from offeval.expectations import Adherence
-from offeval.matching.secret_forms import BUILT_IN
-from offeval.redaction import WITHHELD, Boundary
-from offeval.results import CaseResult, CheckResult, Vote
-from offeval.store.baselines import path_of, write_baseline
-from offeval.store.history import open_run
-from offeval.store.scorecards import scorecard_of
+from offeval.compare.baselines import path_of, write_baseline
+from offeval.compare.comparison import compare
+from offeval.core.cases import Case, Message, Redaction
+from offeval.core.errors import OffevalError
+from offeval.core.expectations import Adherence
+from offeval.core.results import CaseResult, CheckResult, Vote
+from offeval.history.runs import open_run
+from offeval.history.scorecards import scorecard_of
+from offeval.redaction.boundary import WITHHELD, Boundary
+from offeval.redaction.patterns import BUILT_IN
 
 OUTPUTS = [f"--output=written/out.{kind}" for kind in ("jsonl", "csv", "parquet", "xml", "md", "html")]
 
@@ -308,7 +308,7 @@ def test_exact_quotations_lose_their_secrets_and_keep_our_own_words():
         "facts": [{"text": "Use [REDACTED].", "key": True, "status": "missing", "evidence": "| kim | [REDACTED] |"}],
         "objections": [{"text": "Try [REDACTED]", "kind": "added"}],
     }
-    finding = Finding("duplicate", "Two.", (Entry("1", "s:1", "", ("Use hunter2.",)),))
+    finding = AuditFinding("duplicate", "Two.", (AuditedCase("1", "s:1", "", ("Use hunter2.",)),))
     assert boundary.document(finding, [own]).cases[0].references == ("Use [REDACTED].",)
 
 

@@ -8,15 +8,15 @@ from pathlib import Path
 import pytest
 from pydantic import TypeAdapter
 
-from offeval.analysis.calibration import Calibration
-from offeval.analysis.gate import check_gate
-from offeval.inputs.settings_file import read_settings
-from offeval.reports.outputs import write_output
-from offeval.results import CaseResult
-from offeval.store.baselines import find_baseline, read_baseline
-from offeval.store.history import open_run
-from offeval.store.models import ModelStore, identity_of
-from offeval.store.scorecards import scorecard_of
+from offeval.calibrate.results import Calibration
+from offeval.cli.outputs import write_output
+from offeval.compare.baselines import find_baseline, read_baseline
+from offeval.compare.gate import check_gate
+from offeval.core.results import CaseResult
+from offeval.history.runs import open_run
+from offeval.history.scorecards import scorecard_of
+from offeval.inputs.settings.file import read_settings
+from offeval.models.store import ModelStore, identity_of
 
 RELEASED = Path(__file__).parent / "released" / "0.3.0"
 STATUSES = {"first-boat": "fail", "bicycles": "fail", "pier": "pass"}

@@ -8,10 +8,10 @@ import pytest
 from crashes import SIMILARITY, assert_same, started, wait_for
 
 from offeval import evaluate
-from offeval.errors import InputError, SetupError
-from offeval.execution import execute
+from offeval.core.errors import InputError, SetupError
+from offeval.history.runs import open_run
 from offeval.inputs.loading import from_paths, load
-from offeval.store.history import open_run
+from offeval.pipeline.run import execute
 
 # It notes each call, and stops at the case that STOP names.
 APP = """

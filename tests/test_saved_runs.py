@@ -8,10 +8,10 @@ import pytest
 from examples import asks
 from mock_server import Reply, chat
 
-from offeval.errors import InputError
-from offeval.execution import execute
+from offeval.core.errors import InputError
+from offeval.history.runs import open_run, saved_runs
 from offeval.inputs.loading import from_paths, load
-from offeval.store.history import open_run, saved_runs
+from offeval.pipeline.run import execute
 
 RELEASED = Path(__file__).parent / "released" / "20270102-172512-07f5e7"
 

@@ -7,9 +7,9 @@ from examples import asks, case
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offeval.errors import InputError
+from offeval.core.errors import InputError
 from offeval.inputs.loading import from_paths, load
-from offeval.inputs.yaml_tree import load_yaml, typed
+from offeval.inputs.yaml.tree import load_yaml, typed
 
 
 @pytest.fixture(scope="module")

@@ -13,14 +13,14 @@ from examples import asks, long_text
 from mock_server import MockServer, Reply, chat
 
 from offeval.backends.endpoint import Endpoint, key_for
-from offeval.backends.generation import Failure
-from offeval.cases import Message
-from offeval.errors import RequestError, SetupError, TooLongError, UnreachableError
-from offeval.inputs.settings_file import read_settings
-from offeval.judging import chat_prompts
-from offeval.settings import Connection
-from offeval.store.cache import Cache
-from offeval.toolkit.hosted import HostedEmbedder, HostedJudge
+from offeval.backends.generation import ModelError
+from offeval.core.cases import Message
+from offeval.core.errors import RequestError, SetupError, TooLongError, UnreachableError
+from offeval.core.settings import Connection
+from offeval.inputs.settings.file import read_settings
+from offeval.judges import chat as chat_prompts
+from offeval.models.cache import Cache
+from offeval.models.hosted import HostedEmbedder, HostedJudge
 
 YES = "They agree.\nVerdict: yes"
 HELLO = [Message("user", "Hello")]
@@ -64,7 +64,7 @@ def hosted(offeval, server):
 
 
 def job(text="Is it so?"):
-    ballot = chat_prompts.Ballot(None, (Message("user", text),), (" yes", " no"), (1, 0))
+    ballot = chat_prompts.Prompt(None, (Message("user", text),), (" yes", " no"), (1, 0))
     return chat_prompts.vote_job(ballot, (1,))
 
 
@@ -167,7 +167,7 @@ def test_one_text_costs_a_hosted_embedder_no_others(hosted, server):
 
     server.answer = answer
     answers = hosted(HostedEmbedder)._compute(["one", long_text(100), "bad", "two"])
-    assert [isinstance(each, Failure) for each in answers] == [False, False, True, False]
+    assert [isinstance(each, ModelError) for each in answers] == [False, False, True, False]
     assert " ".join(embedded) == f"one {long_text(100)} two"
 
 

@@ -4,9 +4,9 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from offeval.errors import InputError
-from offeval.inputs.settings_edit import write_calibrated
-from offeval.inputs.settings_file import read_settings
+from offeval.core.errors import InputError
+from offeval.inputs.settings.edit import write_calibrated
+from offeval.inputs.settings.file import read_settings
 
 NOTE = "# calibrated similarity: why\n"
 ADDED = f"metrics: [similarity]\n{NOTE}thresholds:\n  similarity: 0.6\n"

@@ -14,8 +14,8 @@ from examples import REFERENCE, RIGHT, case
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offeval.store import reference_index
-from offeval.store.cache import Cache, key_of
+from offeval.models.cache import Cache, key_of
+from offeval.vectors import reference_index
 
 CASES = [
     case("right", RIGHT["reworded"], "similarity", mode="embedding"),
@@ -70,7 +70,7 @@ def test_a_changed_value_is_not_trusted(tmp_path):
 
 def test_each_distinct_text_is_embedded_once(in_process, monkeypatch):
     import offeval
-    from offeval.toolkit.encoders import LocalEmbedder
+    from offeval.models.encoders import LocalEmbedder
 
     embedded, compute = [], LocalEmbedder._compute
     monkeypatch.setattr(LocalEmbedder, "_compute", lambda self, texts: embedded.extend(texts) or compute(self, texts))

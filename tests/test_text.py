@@ -2,10 +2,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offeval.judging import chat_prompts, t5_prompts
-from offeval.judging.briefs import Brief
-from offeval.text.languages import foreign_sentence
-from offeval.text.legibility import hidden_difference, illegible_passage
+from offeval.judges import chat as chat_prompts
+from offeval.judges import t5 as t5_prompts
+from offeval.judges.requests import JudgeRequest
+from offeval.text.readability import foreign_sentence, hidden_difference, illegible_passage
 from offeval.text.relevance import words
 from offeval.text.sentences import sentences, split_to_fit
 
@@ -41,7 +41,7 @@ def test_parts_fit_and_lose_nothing(text, size):
 
 @given(PROSE.filter(words), PROSE.filter(words), st.booleans())
 def test_every_word_that_only_one_text_has_is_put_to_the_judge(reference, response, strict):
-    brief = Brief("adherence", response, reference, strict=strict)
+    brief = JudgeRequest("adherence", response, reference, strict=strict)
     for ballots in (chat_prompts.ballots(brief, 700), t5_prompts.ballots(brief, 512)):
         shown = " ".join(f"{ballot.part.standard} {ballot.part.response}" for ballot in ballots)
         assert {word for word in set(words(reference)) ^ set(words(response)) if len(word) < 10} <= set(words(shown))

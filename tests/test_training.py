@@ -10,7 +10,7 @@ import torch
 from offeval.backends.encoders.deberta import SpanNetwork
 from offeval.backends.training import Stage, Trainer
 from offeval.verifier.examples import ADDS, HARMLESS, example_of
-from offeval.verifier.findings import Calibration
+from offeval.verifier.findings import PlattScaling
 from offeval.verifier.training import calibrated, items_of, loss_of, rows_of, save, untrained
 
 EXAMPLES = Path(__file__).parents[1] / "training" / "examples"
@@ -44,7 +44,7 @@ def total_loss(network, batch):
 def test_training_lowers_the_loss_and_the_saved_adapter_gives_the_same_scores(tiny_deberta, items, tmp_path):
     network = trained(tiny_deberta, items, tmp_path / "checkpoint.pt")
     shutil.copytree(tiny_deberta, tmp_path / "model")
-    save(network, Calibration(), tmp_path / "model" / "adapter.safetensors")
+    save(network, PlattScaling(), tmp_path / "model" / "adapter.safetensors")
     with torch.no_grad():
         assert total_loss(network, items) < total_loss(untrained(tiny_deberta), items)
         ours, merged = (

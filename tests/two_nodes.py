@@ -2,7 +2,7 @@
 
 import sys
 
-from offeval.cluster.connection import confined
+from offeval.pipeline.ray.connection import confined
 
 with confined():
     from ray.cluster_utils import Cluster

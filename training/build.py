@@ -6,8 +6,8 @@ from pathlib import Path
 import judge
 import verifier
 
-from offeval.store.catalog import defaults_for, packaged
-from offeval.store.download import download
+from offeval.models.catalog import defaults_for, packaged
+from offeval.models.download import download
 
 
 def main() -> None:

@@ -19,10 +19,10 @@ from verifier import UNSEEN
 
 from offeval.backends.adapters import attach, learnt
 from offeval.backends.training import Stage, Trainer, placed
-from offeval.judging import starter_prompts
-from offeval.judging.starter_prompts import Layout
+from offeval.judges import starter as starter_prompts
+from offeval.judges.starter import Layout
 from offeval.verifier.examples import ADDS, AGAINST, DECLINES, Example, example_of
-from offeval.verifier.findings import STATUSES, Calibration, Findings
+from offeval.verifier.findings import STATUSES, Findings, PlattScaling
 from offeval.verifier.training import items_of
 
 EXAMPLES = 3200
@@ -48,7 +48,7 @@ class Lesson:
         return len(self.prompt) + len(self.reply)
 
 
-def train(base: Path, verifier_base: Path, public: Path, work: Path, calibration: Calibration, target: Path) -> None:
+def train(base: Path, verifier_base: Path, public: Path, work: Path, calibration: PlattScaling, target: Path) -> None:
     torch.manual_seed(0)
     transformers.logging.set_verbosity_error()
     tokenizer = transformers.AutoTokenizer.from_pretrained(base)
@@ -79,7 +79,7 @@ def train(base: Path, verifier_base: Path, public: Path, work: Path, calibration
     _write(learnt(network), network.config.num_layers, target)
 
 
-def _unseen(base: Path, public: Path, work: Path, calibration: Calibration) -> Iterator[tuple[Example, Findings]]:
+def _unseen(base: Path, public: Path, work: Path, calibration: PlattScaling) -> Iterator[tuple[Example, Findings]]:
     first_seen: dict[str, list[list[float]]] = {}
     for record in data.read(work / UNSEEN):
         first_seen.setdefault(record["id"], record["rows"])

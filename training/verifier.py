@@ -11,7 +11,7 @@ from recipe import ROUNDS
 from offeval.backends.encoders.deberta import SpanNetwork
 from offeval.backends.training import Trainer, batches_of
 from offeval.verifier.examples import example_of
-from offeval.verifier.findings import Calibration
+from offeval.verifier.findings import PlattScaling
 from offeval.verifier.training import Item, calibrated, items_of, loss_of, rows_of, save, untrained
 
 UNSEEN = "unseen.jsonl"
@@ -37,14 +37,14 @@ def train(base: Path, public: Path, work: Path) -> SpanNetwork:
     return network
 
 
-def calibrate_and_save(network: SpanNetwork, base: Path, target: Path) -> Calibration:
+def calibrate_and_save(network: SpanNetwork, base: Path, target: Path) -> PlattScaling:
     rows = data.own(dict.fromkeys(name for each in ROUNDS for name in each.own), set_aside=True)
     items = [item for item in items_of(map(example_of, rows), base) if not item.example.comparison.is_settled]
     odds, labels = [], []
     with torch.inference_mode():
         for batch in batches_of(items):
             for item, own in zip(batch, rows_of(network, batch), strict=True):
-                odds.append(item.findings(own.numpy(), Calibration()).odds)
+                odds.append(item.findings(own.numpy(), PlattScaling()).odds)
                 labels.append(item.example.label)
     calibration = calibrated(odds, labels)
     agreeing = np.mean((calibration.slope * np.array(odds) + calibration.shift >= 0) == labels)

@@ -11,7 +11,7 @@ from offeval.answers.sequences import is_reordered, places_of
 from offeval.answers.sql import by_sql
 from offeval.answers.statements import plain, statements
 from offeval.answers.values import Values
-from offeval.expectations import GivenFact
+from offeval.core.expectations import GivenFact
 from offeval.text.quantities import in_digits
 
 

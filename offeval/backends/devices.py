@@ -61,7 +61,7 @@ def torch_cuda_version() -> str | None:
     return version
 
 
-def torch_obstacle(gpu: Gpu) -> str | None:
+def torch_gpu_problem(gpu: Gpu) -> str | None:
     """Why torch cannot use this GPU, as far as that can be told without importing torch."""
     if gpu.cuda is None:
         return None
@@ -75,7 +75,7 @@ def torch_obstacle(gpu: Gpu) -> str | None:
 def expected_torch_gpu() -> str | None:
     """The GPU that torch should be able to use, found without importing torch."""
     gpu = present_gpu()
-    return gpu.device if gpu and not torch_obstacle(gpu) else None
+    return gpu.device if gpu and not torch_gpu_problem(gpu) else None
 
 
 @cache

@@ -1,17 +1,17 @@
 """Asks an OpenAI-compatible server for replies and vectors, and allows for the ways in which such servers differ."""
 
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 from urllib.parse import quote
 
-from offeval.backends.generation import Sample
-from offeval.backends.token_counts import generous_count, least_count
+from offeval.backends.generation import Completion
 from offeval.backends.transport import HttpError, Transport, host_of
-from offeval.cases import Message
-from offeval.errors import OutOfTokensError, RequestError, SetupError, TooLongError, excerpt
-from offeval.settings import Connection
+from offeval.core.cases import Message
+from offeval.core.errors import OutOfTokensError, RequestError, SetupError, TooLongError, excerpt
+from offeval.core.settings import Connection
 
 OPENAI_HOST = "api.openai.com"
 AZURE_SUFFIX = ".openai.azure.com"
@@ -67,13 +67,13 @@ class Endpoint:
         timeout: float | None = None,
         window: int | None = None,
         **sampling: Any,
-    ) -> list[Sample]:
+    ) -> list[Completion]:
         """At least one sample, and at most `n`: some servers ignore it. A setting that is None is not sent."""
         reply = self._post_chat(model, messages, sampling, timeout, frozenset(self.refused))
         try:
             choices = reply["choices"][: sampling.get("n") or 1]
             samples = [
-                Sample(choice["message"]["content"], choice.get("finish_reason") not in _CUT_SHORT)
+                Completion(choice["message"]["content"], choice.get("finish_reason") not in _CUT_SHORT)
                 for choice in choices
                 if isinstance(choice["message"].get("content"), str) and not choice["message"].get("refusal")
             ]
@@ -199,3 +199,15 @@ def _may_be_cut(messages: Sequence[Message], read: int, *, drops_turns: bool) ->
     # What is kept is the whole context or half of it, within a few tokens, and contexts are round numbers.
     is_round = any((read + 1) % step <= 5 for step in (250, 256))
     return read >= _SMALLEST_WINDOW // 2 and (is_round or read < least_count(text))
+
+
+# Tokenizers join letters, but many give each digit, sign and Chinese character a token of its own.
+_TOKEN = re.compile(r"[A-Za-z]{1,5}|[À-ԯ]{1,3}|\S|\n| (?=\d)")
+
+
+def generous_count(text: str) -> int:
+    return len(_TOKEN.findall(text))
+
+
+def least_count(text: str) -> int:
+    return len(text.split())

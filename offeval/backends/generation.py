@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from offeval.cases import Message
+from offeval.core.cases import Message
 
 
 @dataclass(frozen=True, slots=True)
@@ -33,7 +33,7 @@ class Job:
 
 
 @dataclass(frozen=True, slots=True)
-class Sample:
+class Completion:
     text: str
     complete: bool
     """False if the text was stopped by `max_tokens`."""
@@ -42,7 +42,7 @@ class Sample:
 
 
 @dataclass(frozen=True, slots=True)
-class Failure:
+class ModelError:
     """Why a model gave no answer to one item."""
 
     reason: str

@@ -18,9 +18,9 @@ from typing import Any, NamedTuple
 import truststore
 import urllib3
 
-from offeval.errors import RequestError, SetupError, TooLongError, UnreachableError, excerpt
-from offeval.settings import Connection
-from offeval.threads import OverrunError, in_background, result_within
+from offeval.core.errors import RequestError, SetupError, TooLongError, UnreachableError, excerpt
+from offeval.core.settings import Connection
+from offeval.core.threads import OverrunError, in_background, result_within
 
 _RETRIED_STATUSES = (408, 409, 429, 500, 502, 503, 504)
 _MAX_RETRY_AFTER_SECONDS = 120

@@ -8,20 +8,20 @@ from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 
-from offeval.backends.generation import Failure
-from offeval.batching import in_groups
-from offeval.checks.panel import by_judge, voted
-from offeval.checks.task import Task, best_of, with_settler
-from offeval.checks.verifying import verified, with_fault
-from offeval.expectations import Adherence
-from offeval.judging.briefs import Brief
-from offeval.judging.judges import Judge
-from offeval.matching.outcome import reaches
-from offeval.results import CheckResult
+from offeval.backends.generation import ModelError
+from offeval.checks.base import Task, best_of, with_settler
+from offeval.checks.findings import verified, with_fault
+from offeval.checks.rules.base import reaches
+from offeval.checks.voted import by_judge, voted
+from offeval.core.batching import in_groups
+from offeval.core.expectations import Adherence
+from offeval.core.results import CheckResult
+from offeval.judges.base import Judge
+from offeval.judges.requests import JudgeRequest
+from offeval.models.selection import Models
 from offeval.text.relevance import recall
-from offeval.toolkit.toolkit import Toolkit
-from offeval.verifier.faults import Fault, fault_of, likeliest_fault
 from offeval.verifier.findings import Findings
+from offeval.verifier.reasons import FailureReason, failure_reason, likeliest_reason
 
 Pair = tuple[Task[Adherence], str]
 """A task, and one of its references."""
@@ -30,22 +30,22 @@ _CLEAR_PASS = 0.9
 """A score that spares reading the other references."""
 
 
-def check_adherence(tasks: Sequence[Task[Adherence]], toolkit: Toolkit) -> list[CheckResult]:
-    check = partial(by_votes, toolkit=toolkit)
+def check_adherence(tasks: Sequence[Task[Adherence]], models: Models) -> list[CheckResult]:
+    check = partial(by_votes, models=models)
 
     def by_panel(group: Sequence[Task[Adherence]]) -> list[CheckResult]:
-        return by_judge(group, Adherence.type, toolkit, check, exam=check)
+        return by_judge(group, Adherence.type, models, check, exam=check)
 
-    if not toolkit.settings.fast:
+    if not models.settings.fast:
         return by_panel(tasks)
 
     def fast(needs_judge: bool, group: list[Task[Adherence]]) -> list[CheckResult]:
         if needs_judge:
             return by_panel(group)
-        results = _best_reference(group, lambda pairs: _by_chance(pairs, toolkit))
+        results = _best_reference(group, lambda pairs: _by_chance(pairs, models))
         # What the verifier cannot read, a judge that works without it may.
         unread = [
-            at for at, result in enumerate(results) if result.status == "error" and _is_unaided(group[at], toolkit)
+            at for at, result in enumerate(results) if result.status == "error" and _is_unaided(group[at], models)
         ]
         for at, result in zip(unread, by_panel([group[at] for at in unread]), strict=True):
             results[at] = result
@@ -54,12 +54,12 @@ def check_adherence(tasks: Sequence[Task[Adherence]], toolkit: Toolkit) -> list[
     return list(map(with_settler, in_groups(tasks, lambda task: task.expectation.has_own_demands, fast)))
 
 
-def by_votes(judge: Judge, tasks: Sequence[Task[Adherence]], toolkit: Toolkit) -> list[CheckResult]:
+def by_votes(judge: Judge, tasks: Sequence[Task[Adherence]], models: Models) -> list[CheckResult]:
     if not judge.can_relax and any(task.expectation.criteria for task in tasks):
-        toolkit.notice(f"{judge.model.name} can apply `criteria` only as a further requirement, never to accept more.")
+        models.notice(f"{judge.model.name} can apply `criteria` only as a further requirement, never to accept more.")
 
     def check(pairs: Sequence[Pair]) -> list[CheckResult]:
-        found = _findings(pairs, toolkit)
+        found = _findings(pairs, models)
         asked = {
             at: (task, _brief(task, reference, own if judge.uses_findings and isinstance(own, Findings) else None))
             for at, ((task, reference), own) in enumerate(zip(pairs, found, strict=True))
@@ -93,29 +93,31 @@ def _best_reference(
     return list(map(best_of, results))
 
 
-def _findings(pairs: Sequence[Pair], toolkit: Toolkit) -> list[Findings | Failure]:
-    verifier = toolkit.verifier()
-    return verified(pairs, verifier) if verifier else [Failure(toolkit.missing("verifier"))] * len(pairs)
+def _findings(pairs: Sequence[Pair], models: Models) -> list[Findings | ModelError]:
+    verifier = models.verifier()
+    return verified(pairs, verifier) if verifier else [ModelError(models.missing("verifier"))] * len(pairs)
 
 
-def _by_chance(pairs: Sequence[Pair], toolkit: Toolkit) -> list[CheckResult]:
-    def result(task: Task[Adherence], findings: Findings | Failure) -> CheckResult:
-        if isinstance(findings, Failure):
+def _by_chance(pairs: Sequence[Pair], models: Models) -> list[CheckResult]:
+    def result(task: Task[Adherence], findings: Findings | ModelError) -> CheckResult:
+        if isinstance(findings, ModelError):
             return task.error(findings.reason)
         passed = reaches(findings.chance, task.expectation.threshold)
         reason = f"The verifier puts the chance that the response is right at {int(100 * findings.chance)}%."
         reason = "The answers were compared exactly." if findings.comparison.is_settled else reason
         return _explained(task.verdict(passed, findings.chance, reason), task.expectation, findings, decided=True)
 
-    return [result(task, findings) for (task, _), findings in zip(pairs, _findings(pairs, toolkit), strict=True)]
+    return [result(task, findings) for (task, _), findings in zip(pairs, _findings(pairs, models), strict=True)]
 
 
-def _brief(task: Task[Adherence], reference: str, findings: Findings | None) -> Brief:
+def _brief(task: Task[Adherence], reference: str, findings: Findings | None) -> JudgeRequest:
     expectation = task.expectation
     if expectation.facts:
         reference = "\n".join(f"{fact.text}{' (optional)' * bool(fact.optional)}" for fact in expectation.facts)
     criteria = expectation.criteria or ""
-    return Brief("adherence", task.response, reference, task.case.conversation, criteria, expectation.strict, findings)
+    return JudgeRequest(
+        "adherence", task.response, reference, task.case.conversation, criteria, expectation.strict, findings
+    )
 
 
 def _explained(result: CheckResult, expectation: Adherence, findings: Findings, *, decided: bool) -> CheckResult:
@@ -127,21 +129,25 @@ def _explained(result: CheckResult, expectation: Adherence, findings: Findings, 
     if result.passed:
         return result
     fault = (
-        fault_of(findings) or _unmet_demand(expectation, findings) or (likeliest_fault(findings) if decided else None)
+        failure_reason(findings)
+        or _unmet_demand(expectation, findings)
+        or (likeliest_reason(findings) if decided else None)
     )
     return with_fault(result, fault) if fault else result
 
 
-def _unmet_demand(expectation: Adherence, findings: Findings) -> Fault | None:
+def _unmet_demand(expectation: Adherence, findings: Findings) -> FailureReason | None:
     """Every key fact is there, so what the user asked for besides is what failed."""
     if expectation.criteria:
-        return Fault("unmet criteria", expectation.criteria)
+        return FailureReason("unmet criteria", expectation.criteria)
     if expectation.strict:
         reference = " ".join(fact.text for fact in findings.facts)
-        return Fault("added fact", given=min((s.text for s in findings.statements), key=lambda s: recall(s, reference)))
+        return FailureReason(
+            "added fact", given=min((s.text for s in findings.statements), key=lambda s: recall(s, reference))
+        )
     return None
 
 
-def _is_unaided(task: Task[Adherence], toolkit: Toolkit) -> bool:
-    judge = toolkit.judge(task.expectation.judge)
+def _is_unaided(task: Task[Adherence], models: Models) -> bool:
+    judge = models.judge(task.expectation.judge)
     return judge is not None and judge.adapter is None

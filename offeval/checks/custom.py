@@ -6,12 +6,12 @@ from importlib.metadata import entry_points
 from numbers import Real
 from typing import Any
 
-from offeval.batching import in_groups
-from offeval.checks.task import Task
-from offeval.errors import RequestError, SetupError
-from offeval.expectations import Custom
-from offeval.results import CheckResult
-from offeval.settings import Settings
+from offeval.checks.base import Task
+from offeval.core.batching import in_groups
+from offeval.core.errors import RequestError, SetupError
+from offeval.core.expectations import Custom
+from offeval.core.results import CheckResult
+from offeval.core.settings import Settings
 from offeval.usercode import call, load_function
 
 ENTRY_POINT_GROUP = "offeval.evaluators"

@@ -7,15 +7,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from offeval.answers.reasoning import split_reasoning
-from offeval.batching import for_each_of
-from offeval.cases import Case
-from offeval.checks.blindness import Blindness
-from offeval.errors import SetupError
-from offeval.expectations import Adherence, Expectation, Similarity
-from offeval.results import CaseResult, CheckResult
-from offeval.store.reference_index import Vectors, index_path, nearest
-from offeval.toolkit.encoders import Embedder
-from offeval.toolkit.toolkit import Toolkit
+from offeval.checks.readability import Readability
+from offeval.core.batching import for_each_of
+from offeval.core.cases import Case
+from offeval.core.errors import SetupError
+from offeval.core.expectations import Adherence, Expectation, Similarity
+from offeval.core.results import CaseResult, CheckResult
+from offeval.models.encoders import Embedder
+from offeval.models.selection import Models
+from offeval.vectors.reference_index import Vectors, index_path, nearest
 
 MAX_LOOKUPS = 200
 """Failures, for each embedder."""
@@ -55,8 +55,8 @@ class _VectorsLostError(Exception):
 
 
 class Neighbours:
-    def __init__(self, toolkit: Toolkit) -> None:
-        self._toolkit = toolkit
+    def __init__(self, models: Models) -> None:
+        self._models = models
         self._searches: dict[Embedder, _Search] = {}
         self._by_choice: dict[tuple[bool, str | None], _Search | None] = {}
 
@@ -87,7 +87,7 @@ class Neighbours:
                     amended[miss.position] = replace(result, checks=tuple(checks))
             except (_VectorsLostError, OSError, SetupError) as error:
                 cause = error if isinstance(error, SetupError) else "the cache failed."
-                self._toolkit.notice(f"Failures were not compared with other cases' references: {cause}")
+                self._models.notice(f"Failures were not compared with other cases' references: {cause}")
         return amended
 
     def _search(self, expectation: Expectation) -> _Search | None:
@@ -96,7 +96,7 @@ class Neighbours:
         choice = (True, expectation.embedder) if isinstance(expectation, Similarity) else (False, None)
         if choice not in self._by_choice:
             try:
-                embedder = self._toolkit.embedder(choice[1]) if choice[0] else self._toolkit.aligner()
+                embedder = self._models.embedder(choice[1]) if choice[0] else self._models.default_embedder()
             except SetupError:  # adherence is scored without one
                 embedder = None
             self._by_choice[choice] = self._searches.setdefault(embedder, _Search(embedder)) if embedder else None
@@ -114,14 +114,14 @@ class Neighbours:
         if not keys or (not misses and (path is None or path.exists())):
             return
         queries = _embedded(embedder, [miss.response for miss in misses])
-        blindness = Blindness(embedder, (miss.response for miss in misses))
+        readability = Readability(embedder, (miss.response for miss in misses))
         blocks = (_cached(embedder, block) for block in _blocks(keys))
         near = [[keys[at] for at in own if at >= 0] for own in nearest(path, len(keys), blocks, queries).tolist()]
         vectors = for_each_of(near, lambda wanted: _cached(embedder, wanted))
         for miss, query, candidates, own_vectors in zip(misses, queries, near, vectors, strict=True):
             cosines = np.array(own_vectors) @ query
             cosine = min(1.0, float(cosines.max()))
-            if cosine >= CLOSE and not blindness.to_any(miss.response):
+            if cosine >= CLOSE and not readability.unreadable(miss.response):
                 own = float((_embedded(embedder, miss.references) @ query).max())
                 if cosine >= own + _MARGINS[miss.result.checks[miss.check].type]:
                     yield miss, search.owners[candidates[int(cosines.argmax())]], cosine
@@ -140,7 +140,7 @@ class Neighbours:
             _embedded(embedder, texts)
             if lacking:
                 compared = f"{len(keys) - len(lacking):,} of the run's {len(keys):,} references"
-                self._toolkit.notice(f"Failures were compared with {compared}, to find answers to other cases.")
+                self._models.notice(f"Failures were compared with {compared}, to find answers to other cases.")
         return [key for key in keys if key not in lacking] if lacking else keys
 
 

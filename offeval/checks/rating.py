@@ -3,29 +3,31 @@
 from collections.abc import Sequence
 from functools import partial
 
-from offeval.backends.generation import Failure
+from offeval.backends.generation import ModelError
 from offeval.checks.adherence import by_votes
-from offeval.checks.briefing import Briefing
-from offeval.checks.panel import by_judge
-from offeval.checks.task import Task, best_of
-from offeval.expectations import Similarity
-from offeval.judging.briefs import Brief
-from offeval.judging.hearing import Rating
-from offeval.judging.judges import Judge
-from offeval.matching.outcome import reaches
-from offeval.results import CheckResult
-from offeval.toolkit.toolkit import Toolkit
+from offeval.checks.base import Task, best_of
+from offeval.checks.rules.base import reaches
+from offeval.checks.voted import Briefing, by_judge
+from offeval.core.expectations import Similarity
+from offeval.core.results import CheckResult
+from offeval.judges.base import Judge
+from offeval.judges.requests import JudgeRequest
+from offeval.judges.votes import Rating
+from offeval.models.selection import Models
 
 
-def check_by_rating(tasks: Sequence[Task[Similarity]], toolkit: Toolkit) -> list[CheckResult]:
+def check_by_rating(tasks: Sequence[Task[Similarity]], models: Models) -> list[CheckResult]:
     if any(task.expectation.mode == "auto" for task in tasks):
-        toolkit.notice(f"The judge rates similarity. {toolkit.missing('embedder')}")
-    return by_judge(tasks, "adherence", toolkit, _check, exam=partial(by_votes, toolkit=toolkit))
+        models.notice(f"The judge rates similarity. {models.missing('embedder')}")
+    return by_judge(tasks, "adherence", models, _check, exam=partial(by_votes, models=models))
 
 
 def _check(judge: Judge, tasks: list[Task[Similarity]]) -> list[CheckResult]:
     groups = [
-        [Brief("similarity", task.response, reference, task.case.question or "") for reference in task.references]
+        [
+            JudgeRequest("similarity", task.response, reference, task.case.question or "")
+            for reference in task.references
+        ]
         for task in tasks
     ]
     briefs = [brief for group in groups for brief in group]
@@ -33,9 +35,9 @@ def _check(judge: Judge, tasks: list[Task[Similarity]]) -> list[CheckResult]:
     legible = [brief for brief in briefs if not briefing.obstacle(brief)]
     ratings = dict(zip(legible, judge.rate([briefing.shown(brief) for brief in legible]), strict=True))
 
-    def result(task: Task[Similarity], brief: Brief) -> CheckResult:
-        rating = ratings.get(brief) or Failure(briefing.obstacle(brief) or "")
-        if isinstance(rating, Failure):
+    def result(task: Task[Similarity], brief: JudgeRequest) -> CheckResult:
+        rating = ratings.get(brief) or ModelError(briefing.obstacle(brief) or "")
+        if isinstance(rating, ModelError):
             return task.error(rating.reason, reference=brief.standard)
         passed = reaches(rating.value, task.expectation.threshold)
         if passed and (obstacle := briefing.obstacle_to_passing(brief)):

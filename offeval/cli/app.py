@@ -12,7 +12,7 @@ import typer
 from offeval import __version__
 from offeval.cli import run
 from offeval.cli.streams import prepare_streams
-from offeval.errors import OffevalError
+from offeval.core.errors import OffevalError
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)
 app.command(cls=run.RunCommand)(run.run)

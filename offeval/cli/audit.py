@@ -9,10 +9,10 @@ from typer import Argument, Option
 
 from offeval.cli import flags
 from offeval.cli.run import show
-from offeval.errors import InputError
+from offeval.core.errors import InputError
 
 if TYPE_CHECKING:
-    from offeval.inputs.options import Options
+    from offeval.inputs.settings.options import Options
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -53,12 +53,12 @@ def audit(
     Exit status: 0 if nothing that --fail-on names is found, 1 if something is, 2 for bad input or set-up, or if close
     pairs that could have failed the audit were left unchecked.
     """
-    from offeval.auditing.flow import audit
+    from offeval.audit.flow import audit
+    from offeval.audit.render import audit_lines
+    from offeval.cli.outputs import check_outputs
     from offeval.inputs.loading import from_paths, load
-    from offeval.redaction import Boundary
-    from offeval.reports.audit_lines import audit_lines
+    from offeval.redaction.boundary import Boundary
     from offeval.reports.documents import write_audit
-    from offeval.reports.outputs import check_outputs
     from offeval.reports.progress import notice, progress
 
     failing = _failing_kinds(fail_on)
@@ -87,7 +87,7 @@ def audit(
 
 
 def _failing_kinds(given: list[str] | None) -> set[str]:
-    from offeval.analysis.audit import Kind
+    from offeval.audit.results import Kind
     from offeval.inputs.problems import suggestion
 
     known = [kind for kind in (*get_args(Kind), "none") if kind != "unreadable"]

@@ -10,10 +10,9 @@ def info() -> None:
     """Show where the cache is, what it holds, and its size limit."""
     from contextlib import closing
 
+    from offeval.core.files import cache_folder
+    from offeval.models.cache import Cache, database_files, index_files, size_limit, size_of
     from offeval.reports.progress import notice
-    from offeval.store.cache import Cache, database_files
-    from offeval.store.cache_space import index_files, size_limit, size_of
-    from offeval.store.files import cache_folder
 
     folder, limit, entries = cache_folder(), size_limit(), 0
     if database_files(folder):
@@ -32,10 +31,9 @@ def clear() -> None:
     """Empty the cache. Models and saved runs stay, and a run that is using it goes on."""
     from contextlib import closing
 
+    from offeval.core.files import cache_folder
+    from offeval.models.cache import Cache, database_files, index_files, size_of
     from offeval.reports.progress import notice
-    from offeval.store.cache import Cache, database_files
-    from offeval.store.cache_space import index_files, size_of
-    from offeval.store.files import cache_folder
 
     folder = cache_folder()
     before = size_of([*database_files(folder), *index_files(folder)])

@@ -12,11 +12,11 @@ from typer import Argument, Option
 
 from offeval.cli import flags
 from offeval.cli.run import show
-from offeval.errors import InputError
+from offeval.core.errors import InputError
 
 if TYPE_CHECKING:
-    from offeval.analysis.calibration import Calibration
-    from offeval.inputs.options import Options
+    from offeval.calibrate.results import Calibration
+    from offeval.inputs.settings.options import Options
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -64,14 +64,14 @@ def calibrate(
     Exit status: 0 if there is a recommendation, 1 if the labels support none, 2 for bad input or set-up, or if no case
     could be scored.
     """
-    from offeval.calibrating import calibrate, candidates
-    from offeval.inputs.labels import read_labels
+    from offeval.calibrate.flow import calibrate, candidates
+    from offeval.calibrate.labels import read_labels
+    from offeval.calibrate.render import calibration_lines
+    from offeval.cli.outputs import check_outputs
     from offeval.inputs.loading import from_paths, load
-    from offeval.inputs.options import settings_file
-    from offeval.redaction import Boundary
-    from offeval.reports.calibration_lines import calibration_lines
+    from offeval.inputs.settings.options import settings_file
+    from offeval.redaction.boundary import Boundary
     from offeval.reports.documents import write_calibration
-    from offeval.reports.outputs import check_outputs
     from offeval.reports.progress import notice, progress
 
     if max_false_pass is not None and not 0 <= max_false_pass <= 1:
@@ -119,8 +119,8 @@ def calibrate(
 
 def _write(path: Path, calibration: "Calibration", options: "Options") -> None:
     """A threshold holds only for the set-up that it was chosen on, so the flags that shaped it are written too."""
-    from offeval.inputs.settings_edit import write_calibrated
-    from offeval.reports.calibration_lines import provenance
+    from offeval.calibrate.render import provenance
+    from offeval.inputs.settings.edit import write_calibrated
     from offeval.reports.progress import notice
 
     measure = calibration.recommended

@@ -15,15 +15,15 @@ def doctor(config: flags.Config = None) -> None:
 
     It contacts nothing. Exit status: 0, or 2 if there is a problem.
     """
-    from offeval.diagnosis.report import diagnose
+    from offeval.doctor.report import diagnose
     from offeval.reports.terminal import printable
 
     problems = set()
-    for heading, findings in diagnose(config):
+    for heading, diagnoses in diagnose(config):
         typer.echo(heading)
-        for finding in findings:
-            text = printable(finding.text).replace("\n", "\n" + " " * 11)
-            typer.echo(f"  {_LABELS[finding.level]:<9}{text}")
-        problems |= {finding for finding in findings if finding.level == "problem"}
+        for diagnosis in diagnoses:
+            text = printable(diagnosis.text).replace("\n", "\n" + " " * 11)
+            typer.echo(f"  {_LABELS[diagnosis.level]:<9}{text}")
+        problems |= {diagnosis for diagnosis in diagnoses if diagnosis.level == "problem"}
     typer.echo(f"\n{len(problems)} problem{'s' * (len(problems) > 1)} to fix." if problems else "\nNo problems.")
     raise typer.Exit(2 if problems else 0)

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from typer import Option
 
-from offeval.errors import InputError
+from offeval.core.errors import InputError
 
 Threshold = Annotated[
     list[str] | None,
@@ -40,7 +40,7 @@ Metrics = Annotated[
 
 
 def parse_thresholds(given: list[str] | None) -> float | dict[str, float] | None:
-    from offeval.inputs.values import checked_share
+    from offeval.inputs.settings.values import checked_share
 
     if not given:
         return None

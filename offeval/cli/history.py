@@ -7,10 +7,10 @@ import typer
 from typer import Argument, Option
 
 from offeval.cli.run import show
-from offeval.errors import InputError
+from offeval.core.errors import InputError
 
 if TYPE_CHECKING:
-    from offeval.store.scorecards import Scorecard
+    from offeval.history.scorecards import Scorecard
 
 app = typer.Typer(rich_markup_mode=None)
 baseline = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Keep a run's verdicts for `run --baseline`.")
@@ -28,10 +28,9 @@ def history(
     """List this folder's runs, with the trend of their pass rates."""
     import json
 
-    from offeval.analysis.trend import steps
-    from offeval.reports.history import history_lines, step_data
+    from offeval.compare.trend import history_lines, step_data, steps
+    from offeval.history.runs import saved_runs
     from offeval.reports.progress import notice
-    from offeval.store.history import saved_runs
 
     every = list(steps(saved_runs(notice)))
     shown = every[-limit:]
@@ -50,8 +49,8 @@ def label(
     remove: Annotated[bool, Option("--remove", help="Take the run's label away.")] = False,
 ) -> None:
     """Label a saved run. The label then names it wherever an id does."""
+    from offeval.history.runs import open_run, set_label
     from offeval.reports.terminal import one_line
-    from offeval.store.history import open_run, set_label
 
     if remove == (text is not None):
         raise InputError("Give either a label, as in `offeval label latest prompt-v2`, or --remove.")
@@ -76,10 +75,10 @@ def compare(
 
     Exit status: 1 for a significant regression, 2 for bad input, otherwise 0.
     """
-    from offeval.analysis.compare import compare as compare_runs
-    from offeval.reports.changes import comparison_lines
-    from offeval.reports.comparison_files import WRITERS, comparison_json, write_comparison
-    from offeval.reports.outputs import check_outputs
+    from offeval.cli.outputs import check_outputs
+    from offeval.compare.comparison import compare as compare_runs
+    from offeval.compare.files import WRITERS, comparison_json, write_comparison
+    from offeval.compare.render import comparison_lines
     from offeval.reports.progress import notice
 
     cards = _scorecard(before), _scorecard(after)
@@ -94,10 +93,10 @@ def compare(
 
 
 def _scorecard(name: str) -> "Scorecard":
+    from offeval.compare.baselines import locate, read_baseline
+    from offeval.history.runs import LATEST, open_run, saved_runs
+    from offeval.history.scorecards import scorecard_of
     from offeval.reports.progress import notice
-    from offeval.store.baselines import locate, read_baseline
-    from offeval.store.history import LATEST, open_run, saved_runs
-    from offeval.store.scorecards import scorecard_of
 
     if name != LATEST and (path := locate(name)):
         if any(each.label == name for each in saved_runs(lambda _: None)):
@@ -112,12 +111,12 @@ def set_baseline(
     name: Annotated[str, Option("--name", metavar="NAME", help="For a project that has several.")] = "default",
 ) -> None:
     """Write a run's verdicts to a file that you can commit. It holds no question, response or reference."""
-    from offeval.reports.changes import tally_summary
+    from offeval.compare.baselines import path_of, refuse_partial_run, write_baseline
+    from offeval.compare.render import tally_summary
+    from offeval.history.runs import open_run
+    from offeval.history.scorecards import scorecard_of
     from offeval.reports.progress import notice
     from offeval.reports.terminal import one_line
-    from offeval.store.baselines import path_of, refuse_partial_run, write_baseline
-    from offeval.store.history import open_run
-    from offeval.store.scorecards import scorecard_of
 
     path, card = path_of(name), scorecard_of(open_run(source))
     if card.lacks_models:
@@ -133,11 +132,11 @@ def set_baseline(
 @baseline.command("list")
 def list_baselines() -> None:
     """List this folder's baselines."""
-    from offeval.analysis.compare import describe
-    from offeval.reports.changes import tally_summary
+    from offeval.compare.baselines import baseline_files, read_baseline
+    from offeval.compare.comparison import describe
+    from offeval.compare.render import tally_summary
     from offeval.reports.progress import notice
     from offeval.reports.terminal import columns
-    from offeval.store.baselines import baseline_files, read_baseline
 
     rows = []
     for path in baseline_files():
@@ -154,8 +153,8 @@ def list_baselines() -> None:
 @baseline.command("remove")
 def remove_baseline(name: Annotated[str, Argument(metavar="[NAME]")] = "default") -> None:
     """Delete a baseline's file."""
+    from offeval.compare.baselines import find_baseline
     from offeval.reports.terminal import one_line
-    from offeval.store.baselines import find_baseline
 
     path = find_baseline(name)
     path.unlink()

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
-from offeval.errors import InputError, SetupError
+from offeval.core.errors import InputError, SetupError
 
 app = typer.Typer(no_args_is_help=True, help="Install, check and move models.", rich_markup_mode=None)
 
@@ -17,10 +17,10 @@ Names = Annotated[list[str] | None, Argument(metavar="[NAME]...")]
 def pull(names: Names = None) -> None:
     """Download catalog models: the starter set, if none is named. No other command downloads."""
     from offeval.inputs.problems import suggestion
+    from offeval.models.catalog import catalog, find_entry
+    from offeval.models.install import Installer
+    from offeval.models.store import ModelStore
     from offeval.reports.progress import notice
-    from offeval.store.catalog import catalog, find_entry
-    from offeval.store.install import Installer
-    from offeval.store.models import ModelStore
 
     entries = [] if names else [entry for entry in catalog() if entry.starter]
     for name in names or ():
@@ -35,8 +35,8 @@ def pull(names: Names = None) -> None:
 @app.command("list")
 def list_models() -> None:
     """Show the catalog, and the models that are installed."""
-    from offeval.store.catalog import catalog, find_entry
-    from offeval.store.models import ModelStore
+    from offeval.models.catalog import catalog, find_entry
+    from offeval.models.store import ModelStore
 
     store = ModelStore()
     rows = [("NAME", "ROLE", "STATE", "SIZE", "LICENCE", "")]
@@ -66,9 +66,9 @@ def add(
     force: Annotated[bool, Option("--force", help="Replace a model of the same name.")] = False,
 ) -> None:
     """Install a copy of a model that you have on disk."""
+    from offeval.models.install import Installer
+    from offeval.models.store import ModelStore
     from offeval.reports.progress import notice
-    from offeval.store.install import Installer
-    from offeval.store.models import ModelStore
 
     Installer(ModelStore(), notice).add(path, name, replace=force)
 
@@ -76,7 +76,7 @@ def add(
 @app.command()
 def verify(names: Names = None) -> None:
     """Check every file of the installed models against its SHA-256."""
-    from offeval.store.models import ModelStore
+    from offeval.models.store import ModelStore
 
     store = ModelStore()
     faults = []
@@ -95,9 +95,9 @@ def verify(names: Names = None) -> None:
 @app.command()
 def export(file: Annotated[Path, Argument(metavar="FILE", help="Such as models.tar.")], names: Names = None) -> None:
     """Write models to one archive, with their checksums and licences: all that are installed, if none is named."""
+    from offeval.models.archive import export_models
+    from offeval.models.store import ModelStore
     from offeval.reports.progress import notice
-    from offeval.store.archive import export_models
-    from offeval.store.models import ModelStore
 
     store = ModelStore()
     models = list(dict.fromkeys(map(store.require, _named_or_all(names, store.names()))))
@@ -111,9 +111,9 @@ def import_archive(
     force: Annotated[bool, Option("--force", help="Replace other models of the same names.")] = False,
 ) -> None:
     """Install the models of an archive. If any part of it is damaged, none is installed."""
+    from offeval.models.archive import import_models
+    from offeval.models.store import ModelStore
     from offeval.reports.progress import notice
-    from offeval.store.models import ModelStore
-    from offeval.store.unpack import import_models
 
     import_models(ModelStore(), file, notice, replace=force)
 

@@ -10,7 +10,7 @@ from typer import Argument, Option
 from offeval.cli.run import show
 
 if TYPE_CHECKING:
-    from offeval.store.history import StoredRun
+    from offeval.history.runs import Run
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -32,9 +32,9 @@ def report(
 
     Exit status: 0 if everything was written, even if cases failed; otherwise 2.
     """
-    from offeval.reports.outputs import check_outputs, write_output
+    from offeval.cli.outputs import check_outputs, write_output
+    from offeval.history.runs import open_run
     from offeval.reports.progress import notice
-    from offeval.store.history import open_run
 
     # Only a page can say that a run is unfinished. Any other file would pass for the whole run.
     run = open_run(name, unfinished=all(path.suffix.lower() == ".html" for path in output or []))
@@ -49,17 +49,17 @@ def report(
         notice(f"Wrote {path}")
 
 
-def _sources(run: "StoredRun") -> list[Path]:
+def _sources(run: "Run") -> list[Path]:
     """The results, and the files that they were made from."""
     inputs = filter(None, (*run.about.get("inputs", ()), run.about.get("responses")))
     return [run.path, run.path / "results.jsonl", *(Path(each["source"]).absolute() for each in inputs)]
 
 
-def _lines(run: "StoredRun") -> Iterator[str]:
-    from offeval.analysis.patterns import PatternFinder
-    from offeval.reports.pattern_lines import pattern_lines
+def _lines(run: "Run") -> Iterator[str]:
+    from offeval.core.results import CaseResult, ModelUse, Outcome, Summary
+    from offeval.reports.patterns.grouping import PatternFinder
+    from offeval.reports.patterns.render import pattern_lines
     from offeval.reports.terminal import summary_lines
-    from offeval.results import CaseResult, ModelUse, Outcome, Summary
 
     summary, finder = Summary(), PatternFinder(run.about)
     for position, record in enumerate(run.records()):

@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import sys
 from collections.abc import Iterable
 from itertools import pairwise
@@ -13,14 +14,13 @@ from typer import Argument, Option
 from typer.core import TyperCommand
 
 from offeval.cli import flags
-from offeval.cli.ray_flag import with_ray_address
-from offeval.errors import InputError
+from offeval.core.errors import InputError
 
 if TYPE_CHECKING:
-    from offeval.analysis.gate import Gate
-    from offeval.inputs.options import Options
-    from offeval.results import Summary
-    from offeval.store.history import StoredRun
+    from offeval.compare.gate import Gate
+    from offeval.core.results import Summary
+    from offeval.history.runs import Run
+    from offeval.inputs.settings.options import Options
 
 
 class RunCommand(TyperCommand):
@@ -138,13 +138,13 @@ def run(
 def _run(
     paths: list[str], options: "Options", outputs: list[Path], against: str | None, allowance: float, *, verbose: bool
 ) -> int:
-    from offeval.execution import execute
+    from offeval.cli.outputs import check_outputs
+    from offeval.history.runs import checked_label
     from offeval.inputs.loading import from_paths, load
-    from offeval.redaction import Boundary
-    from offeval.reports.outputs import check_outputs
+    from offeval.pipeline.run import execute
+    from offeval.redaction.boundary import Boundary
     from offeval.reports.progress import notice, progress
     from offeval.reports.terminal import listing, summary_lines
-    from offeval.store.history import checked_label
 
     if (label := options["label"]) is not None:
         checked_label(label)
@@ -153,10 +153,10 @@ def _run(
     baseline = None
     gate: Gate | None = None
 
-    def deliver(saved: "StoredRun") -> None:
+    def deliver(saved: "Run") -> None:
         nonlocal gate
         if baseline:
-            from offeval.analysis.gate import check_gate
+            from offeval.compare.gate import check_gate
 
             gate = check_gate(boundary.baseline(baseline), saved, allowance)
         for output in outputs:
@@ -164,7 +164,7 @@ def _run(
 
     with contextlib.redirect_stdout(sys.stderr), boundary.errors():  # what the user's own code prints is not a result
         if against is not None:
-            from offeval.gating import load_baseline
+            from offeval.compare.preflight import load_baseline
 
             baseline = load_baseline(against, suites, settings)
         inputs = (*(suite.source for suite in suites), settings.responses, baseline and baseline.path)
@@ -177,7 +177,7 @@ def _run(
     notice(f"Saved in {saved.path}")
     if gate is None:
         return outcome.summary.exit_code(settings.fail_under)
-    from offeval.reports.changes import gate_lines
+    from offeval.compare.render import gate_lines
 
     if gate.refusal:
         raise InputError(gate.refusal)
@@ -185,8 +185,8 @@ def _run(
     return gate.exit_code(outcome.summary, settings.fail_under)
 
 
-def _write(output: Path, saved: "StoredRun", gate: "Gate | None") -> None:
-    from offeval.reports.outputs import write_output
+def _write(output: Path, saved: "Run", gate: "Gate | None") -> None:
+    from offeval.cli.outputs import write_output
 
     if gate and output.suffix.lower() == ".md":
         from offeval.reports.markdown import write_markdown
@@ -196,10 +196,10 @@ def _write(output: Path, saved: "StoredRun", gate: "Gate | None") -> None:
         write_output(output, saved)
 
 
-def _show_patterns(saved: "StoredRun", summary: "Summary") -> None:
+def _show_patterns(saved: "Run", summary: "Summary") -> None:
     if summary.failed:
-        from offeval.analysis.patterns import TOPICS_FROM, find_patterns
-        from offeval.reports.pattern_lines import pattern_lines
+        from offeval.reports.patterns.grouping import TOPICS_FROM, find_patterns
+        from offeval.reports.patterns.render import pattern_lines
 
         if summary.failed >= TOPICS_FROM:
             show(pattern_lines(find_patterns(saved)))
@@ -208,3 +208,22 @@ def _show_patterns(saved: "StoredRun", summary: "Summary") -> None:
 def show(lines: Iterable[str]) -> None:
     for line in lines:
         typer.echo(line, color=False if os.environ.get("NO_COLOR") else None)
+
+
+_LIKE_AN_ADDRESS = re.compile(r"local|auto|localhost|[\d.]*\d|\w+://.*|[^/\\-][^/\\]*:\d+")
+
+
+def with_ray_address(arguments: list[str]) -> list[str]:
+    """The word after `--ray` is its address only if it looks like one, and names no file."""
+    completed = list(arguments)
+    for index, (argument, following) in enumerate(zip(arguments, [*arguments[1:], ""], strict=False)):
+        if argument == "--":
+            break
+        if argument == "--ray" and not (_LIKE_AN_ADDRESS.fullmatch(following) and _is_no_input(following)):
+            completed[index] = "--ray=local"
+    return completed
+
+
+def _is_no_input(word: str) -> bool:
+    # The two words are the flag's own even beside a folder of that name, which can be given as ./local.
+    return word in ("local", "auto") or not Path(word).exists()

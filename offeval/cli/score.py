@@ -7,7 +7,7 @@ from typer import Argument, Option
 
 from offeval.cli import flags
 from offeval.cli.run import show
-from offeval.errors import InputError
+from offeval.core.errors import InputError
 
 
 def score(
@@ -32,13 +32,13 @@ def score(
 ) -> None:
     """Score one response against one reference, by both measures."""
     from offeval.api import one_pair
-    from offeval.execution import execute
-    from offeval.expectations import Adherence, Similarity
+    from offeval.core.expectations import Adherence, Similarity
+    from offeval.core.results import CaseResult
     from offeval.inputs.loading import load
-    from offeval.inputs.options import Options
+    from offeval.inputs.settings.options import Options
+    from offeval.pipeline.run import execute
     from offeval.reports.progress import notice
     from offeval.reports.terminal import check_lines, model_lines
-    from offeval.results import CaseResult
 
     if unknown := set(metrics or ()) - {Similarity.type, Adherence.type}:
         raise InputError(f"--metric: `{min(unknown)}` does not compare a pair. Use similarity or adherence.")

@@ -9,7 +9,7 @@ from typer import Argument, Option
 
 from offeval.cli import flags
 from offeval.cli.run import show
-from offeval.errors import InputError
+from offeval.core.errors import InputError
 
 
 def validate(
@@ -24,13 +24,13 @@ def validate(
     config: flags.Config = None,
 ) -> None:
     """Find every problem in scenarios, datasets and settings, without loading a model or running any code."""
-    from offeval.inputs.options import build_settings
+    from offeval.core.settings import Settings
     from offeval.inputs.problems import Problems
+    from offeval.inputs.settings.options import build_settings
     from offeval.inputs.suites import read_suites
-    from offeval.inspection import inspect_suite
-    from offeval.redaction import Boundary
+    from offeval.pipeline.validate import inspect_suite
+    from offeval.redaction.boundary import Boundary
     from offeval.reports.terminal import printable
-    from offeval.settings import Settings
 
     problems = Problems()
     settings = Settings()
@@ -59,9 +59,9 @@ def init(
     """Write a working suite and a settings file that pins today's judge."""
     from importlib.resources import files
 
-    from offeval.inputs.options import settings_file
-    from offeval.store.catalog import defaults_for
-    from offeval.store.models import ModelStore
+    from offeval.inputs.settings.options import settings_file
+    from offeval.models.catalog import defaults_for
+    from offeval.models.store import ModelStore
 
     judges = defaults_for("judge")
     installed = [entry for entry in judges if ModelStore().get(entry.name)]
@@ -93,8 +93,8 @@ def schema(kind: Annotated[Literal["scenario", "settings"], Argument()] = "scena
 
 
 def _schema_text(kind: str) -> str:
-    from offeval.inputs.scenario_schema import Scenario
-    from offeval.inputs.settings_file import SettingsFile
-    from offeval.inputs.validation import editor_schema
+    from offeval.inputs.scenarios.schema import Scenario
+    from offeval.inputs.settings.file import SettingsFile
+    from offeval.inputs.yaml.validation import editor_schema
 
     return json.dumps(editor_schema(Scenario if kind == "scenario" else SettingsFile), indent=1) + "\n"

@@ -1,13 +1,15 @@
 """Turns the value of a cell into text, a list of texts, or a conversation."""
 
+import ast
 import json
 import math
+import re
+import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from offeval.cases import Message, split_tags
-from offeval.inputs.rows import FormulaError, WrittenNumber
-from offeval.inputs.spelt_lists import spelt_list
+from offeval.core.cases import Message, split_tags
+from offeval.inputs.rows import FormulaError, Row, WrittenNumber
 
 _RAGAS_ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
 
@@ -63,3 +65,36 @@ def is_empty(value: Any) -> bool:
 
 def as_id(value: Any, row_number: int) -> str:
     return (as_text(value) or "").strip() or str(row_number)
+
+
+_MAX_CHARACTERS = 1_000_000
+_VALUE = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[-+]?\d++(?:\.\d*+)?(?:e[-+]?\d++)?|None|nan|<NA>|True|False"""
+_ITEM = re.compile(rf"np\.\w++\(({_VALUE})\)|({_VALUE})")
+# NumPy writes an array without the commas.
+PYTHON_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})(?:[,\s]++|(?=\])))*\]")
+_MISSING = ("None", "nan", "<NA>")
+
+
+def spelt_list(text: str) -> list[Any] | None:
+    """None if the text spells no list."""
+    text = text.strip()
+    if not (text.startswith("[") and text.endswith("]")) or len(text) > _MAX_CHARACTERS:
+        return None
+    try:
+        items: list[Any] = json.loads(text, parse_float=WrittenNumber)
+    except (ValueError, RecursionError):
+        if not PYTHON_LIST.fullmatch(text):
+            return None
+        try:
+            with warnings.catch_warnings(action="ignore"):
+                items = [_python_value(wrapped or bare) for wrapped, bare in _ITEM.findall(text)]
+        except (ValueError, SyntaxError):
+            return None
+    # An escape can spell half of a surrogate pair.
+    return None if "\\u" in text.lower() and Row.of(0, {"items": items}).problem else items
+
+
+def _python_value(text: str) -> Any:
+    if text in _MISSING:
+        return None
+    return WrittenNumber(text) if text[0] in "+-0123456789" else ast.literal_eval(text)

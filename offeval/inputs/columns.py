@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 
-from offeval.errors import InputError
+from offeval.core.errors import InputError
 from offeval.inputs.problems import suggestion
 
 NAMES = {

@@ -5,19 +5,19 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, get_args
 
-from offeval.cases import Case, Redaction, Suite, Target
-from offeval.errors import InputError
-from offeval.expectations import PanelQuestion, Similarity
-from offeval.inputs.datasets import read_dataset
-from offeval.inputs.options import Options, build_settings, with_bare_threshold
+from offeval.core.cases import Case, Redaction, Suite, Target
+from offeval.core.errors import InputError
+from offeval.core.expectations import PanelQuestion, Similarity
+from offeval.core.settings import Settings
+from offeval.inputs.datasets.reader import read_dataset
+from offeval.inputs.formats.registry import STANDARD_INPUT
 from offeval.inputs.problems import Problems
 from offeval.inputs.responses import join_responses
 from offeval.inputs.rows import Row, Rows
+from offeval.inputs.settings.options import Options, build_settings, with_bare_threshold
+from offeval.inputs.settings.values import checked_thresholds
 from offeval.inputs.suites import read_suites
-from offeval.inputs.tables import STANDARD_INPUT
-from offeval.inputs.values import checked_thresholds
-from offeval.redaction import Boundary
-from offeval.settings import Settings
+from offeval.redaction.boundary import Boundary
 
 Reader = Callable[[Settings, Problems], list[Suite]]
 

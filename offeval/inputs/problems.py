@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import IO, Literal, TextIO
 
-from offeval.cases import Redaction
-from offeval.errors import InputError
+from offeval.core.cases import Redaction
+from offeval.core.errors import InputError
 from offeval.inputs.rows import MAX_ROW_CHARACTERS
 from offeval.inputs.spool import DataFile
 

@@ -1,14 +1,12 @@
 """Turns the cell of a reference column into the acceptable answers, or the facts, that it holds."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any, NamedTuple
 
-from offeval.expectations import GivenFact
-from offeval.inputs.cells import as_texts, is_empty
+from offeval.core.expectations import GivenFact
+from offeval.inputs.cells import PYTHON_LIST, as_text, as_texts, is_empty, spelt_list
 from offeval.inputs.columns import FACTS, holds_lists, normal
-from offeval.inputs.facts import as_references, read_facts
-from offeval.inputs.spelt_lists import PYTHON_LIST, spelt_list
 
 _SQUAD_TEXTS = re.compile(rf"""['"]text['"]: ?(?:array\()?({PYTHON_LIST.pattern})""")
 
@@ -63,3 +61,36 @@ def _unspelt(text: str, column: str, response: str | None) -> Any:
             '`references`. If the list is the answer, make it the one item of another: ["[1, 2]"].'
         )
     return items
+
+
+_BOOLEANS = {"true": True, "false": False, "none": False}  # a scenario file gives them as text
+
+
+def read_facts(items: Any) -> tuple[GivenFact, ...]:
+    """Raises ValueError with the fix."""
+    if not isinstance(items, list | tuple):
+        raise ValueError('`facts` should be a list, such as ["One fact.", {"text": "Another.", "optional": true}].')
+    facts = tuple(_fact(f"item {number} of `facts`", item) for number, item in enumerate(items, 1))
+    if not facts:
+        raise ValueError("`facts` is empty, so there is nothing to compare with. List at least one.")
+    if all(fact.optional for fact in facts):
+        raise ValueError("every item of `facts` is optional, so any response would pass. Require at least one.")
+    return facts
+
+
+def as_references(facts: Iterable[GivenFact]) -> tuple[str]:
+    return ("\n".join(fact.text for fact in facts),)
+
+
+def _fact(subject: str, item: Any) -> GivenFact:
+    fields = item if isinstance(item, Mapping) else {"text": item}
+    if fields.keys() - {"text", "optional"}:
+        raise ValueError(f"{subject} has a key other than `text` and `optional`. Put quotes around text with a colon.")
+    given = fields.get("text")
+    text = "" if isinstance(given, Mapping | list | tuple) else (as_text(given) or "").strip()
+    if not text:
+        raise ValueError(f"{subject} has no text. Give it one, or remove it.")
+    optional = _BOOLEANS.get(str(fields.get("optional")).lower())
+    if optional is None:
+        raise ValueError(f"`optional` in {subject} should be true or false.")
+    return GivenFact(text, optional)

@@ -12,15 +12,15 @@ from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
-from offeval.cases import Case, Redaction, Suite, question_of
-from offeval.errors import InputError, SetupError
-from offeval.formulas import restored
+from offeval.core.cases import Case, Redaction, Suite, question_of
+from offeval.core.errors import InputError, SetupError
+from offeval.core.settings import Settings
 from offeval.inputs.cells import as_id, as_prompt, as_text
 from offeval.inputs.columns import EITHER, NAMES, normal
+from offeval.inputs.formats.registry import name_of, open_table
 from offeval.inputs.problems import Problems
 from offeval.inputs.rows import Row
-from offeval.inputs.tables import name_of, open_table
-from offeval.settings import Settings
+from offeval.text.csv_escaping import restored
 
 _RESPONSE_NAMES = [{normal(name): name for name in names} for names in (NAMES["response"], EITHER)]
 _READ = ("id", "suite", *_RESPONSE_NAMES[0], *_RESPONSE_NAMES[1])

@@ -7,13 +7,13 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from offeval.cases import Suite
-from offeval.errors import InputError
-from offeval.inputs.datasets import read_dataset
+from offeval.core.cases import Suite
+from offeval.core.errors import InputError
+from offeval.core.settings import Settings
+from offeval.inputs.datasets.reader import read_dataset
+from offeval.inputs.formats.registry import STANDARD_INPUT, SUFFIXES, is_piped, name_of, open_table, suffix_of
 from offeval.inputs.problems import Problems
 from offeval.inputs.rows import Rows
-from offeval.inputs.tables import STANDARD_INPUT, SUFFIXES, is_piped, name_of, open_table, suffix_of
-from offeval.settings import Settings
 
 _SCENARIO_SUFFIXES = (".yaml", ".yml")
 _SETTINGS_FILES = ("offeval.yaml", "offeval.yml", "artemis.config.yaml", "artemis.config.yml", "artemis.yaml")
@@ -43,7 +43,7 @@ def read_suites(
 
 def _read(path: Path, settings: Settings, problems: Problems, opened: dict[Path, Rows]) -> Suite:
     if path.suffix.lower() in _SCENARIO_SUFFIXES:
-        from offeval.inputs.scenarios import read_scenario  # pydantic takes a tenth of a second to import
+        from offeval.inputs.scenarios.reader import read_scenario  # pydantic takes a tenth of a second to import
 
         if settings.expectations:
             raise InputError(f"{path}: is a scenario, and `metrics` are for datasets. Add them to its `expected`.")

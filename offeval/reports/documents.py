@@ -5,9 +5,9 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from offeval.analysis.audit import Audit
-from offeval.analysis.calibration import Calibration
-from offeval.store.files import replacing
+from offeval.audit.results import Audit
+from offeval.calibrate.results import Calibration
+from offeval.core.files import replacing
 
 FORMAT = 1
 

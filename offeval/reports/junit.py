@@ -9,18 +9,18 @@ from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
+from offeval.core.files import replacing
+from offeval.core.results import CaseResult, Tally
+from offeval.history.runs import Run
 from offeval.reports.terminal import case_block, one_line, shortened, unstyled
-from offeval.results import CaseResult, Tally
-from offeval.store.files import replacing
-from offeval.store.history import StoredRun
 
 
-def write_junit(path: Path, run: StoredRun) -> None:
+def write_junit(path: Path, run: Run) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         file.writelines(f"{line}\n" for line in _lines(run))
 
 
-def _lines(run: StoredRun) -> Iterator[str]:
+def _lines(run: Run) -> Iterator[str]:
     """The run is read twice, because counts come before the cases and the cases need not fit in memory."""
     whole, tallies = Tally(), []
     for _, records in groupby(run.records(), itemgetter("suite")):

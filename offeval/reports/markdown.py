@@ -5,23 +5,23 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from offeval.analysis.compare import Comparison
-from offeval.analysis.gate import Gate
-from offeval.analysis.pairing import Pair
-from offeval.analysis.statistics import CONFIDENCE, wilson_interval
-from offeval.reports import changes
+from offeval.compare import render as changes
+from offeval.compare.comparison import Comparison
+from offeval.compare.gate import Gate
+from offeval.compare.pairing import PairedCase
+from offeval.core.files import replacing
+from offeval.core.results import CaseResult, Summary
+from offeval.core.statistics import CONFIDENCE, wilson_interval
+from offeval.history.runs import Run
+from offeval.history.scorecards import Scorecard, leaf_checks
 from offeval.reports.terminal import one_line, percent, plural, shortened, tally_text
-from offeval.results import CaseResult, Summary
-from offeval.store.files import replacing
-from offeval.store.history import StoredRun
-from offeval.store.scorecards import Scorecard, leaf_checks
 
 # These keep the file within the 65,536 characters of a GitHub comment.
 _MAX_CASES = 15
 _MAX_CHARACTERS = 200
 
 
-def write_markdown(path: Path, run: StoredRun, gate: Gate | None = None) -> None:
+def write_markdown(path: Path, run: Run, gate: Gate | None = None) -> None:
     _write(path, _run_blocks(run, gate))
 
 
@@ -41,7 +41,7 @@ def _write(path: Path, blocks: Iterable[str]) -> None:
         draft.write_text("\n\n".join(filter(None, blocks)) + "\n", encoding="utf-8", newline="\n")
 
 
-def _run_blocks(run: StoredRun, gate: Gate | None) -> Iterator[str]:
+def _run_blocks(run: Run, gate: Gate | None) -> Iterator[str]:
     summary, suites = Summary(), set()
     shown: dict[str, list[Mapping[str, Any]]] = {"error": [], "fail": []}
     for record in run.records():
@@ -93,7 +93,7 @@ def _comparison_blocks(comparison: Comparison) -> Iterator[str]:
         yield from _change_blocks(kind.capitalize(), pairs, comparison.after)
 
 
-def _change_blocks(title: str, pairs: Sequence[Pair], after: Scorecard) -> Iterator[str]:
+def _change_blocks(title: str, pairs: Sequence[PairedCase], after: Scorecard) -> Iterator[str]:
     if pairs:
         yield f"### {title} ({len(pairs):,})"
         yield "\n".join(

@@ -5,13 +5,13 @@ import json
 from pathlib import Path
 from typing import Any
 
-from offeval.formulas import neutralised
+from offeval.core.files import replacing
+from offeval.history.runs import Run
 from offeval.reports.result_rows import arrow_batches, arrow_schema, as_cell_text, table_row, with_own_columns
-from offeval.store.files import replacing
-from offeval.store.history import StoredRun
+from offeval.text.csv_escaping import neutralised
 
 
-def write_jsonl(path: Path, run: StoredRun) -> None:
+def write_jsonl(path: Path, run: Run) -> None:
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         for record in run.records():
             line = json.dumps(with_own_columns(record, record["columns"]), ensure_ascii=False)
@@ -19,7 +19,7 @@ def write_jsonl(path: Path, run: StoredRun) -> None:
             file.write(line.replace("\u2028", "\\u2028").replace("\u2029", "\\u2029").replace("\x85", "\\u0085") + "\n")
 
 
-def write_csv(path: Path, run: StoredRun) -> None:
+def write_csv(path: Path, run: Run) -> None:
     names: dict[str, Any] = {}
     for record in run.records():  # a later row may have a column that the first lacks
         names.update(table_row(record))
@@ -37,7 +37,7 @@ def _csv_cell(value: Any) -> Any:
     return value if type(value) in (int, float) else None if value == [] else as_cell_text(value)
 
 
-def write_parquet(path: Path, run: StoredRun) -> None:
+def write_parquet(path: Path, run: Run) -> None:
     import pyarrow.parquet as pq
 
     schema = arrow_schema(map(table_row, run.records()))

@@ -8,7 +8,7 @@ from typing import Any
 
 from typer import style
 
-from offeval.results import CaseResult, CheckResult, ModelUse, Outcome, Status, Tally
+from offeval.core.results import CaseResult, CheckResult, ModelUse, Outcome, Status, Tally
 
 MAX_LISTED = 200
 """Of failures, and of errors."""

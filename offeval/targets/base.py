@@ -6,11 +6,11 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from offeval.backends.generation import Sample
-from offeval.cases import Case, Origin, Target
-from offeval.errors import RequestError, SetupError, UnreachableError
-from offeval.settings import Settings
-from offeval.threads import concurrently
+from offeval.backends.generation import Completion
+from offeval.core.cases import Case, Origin, Target
+from offeval.core.errors import RequestError, SetupError, UnreachableError
+from offeval.core.settings import Settings
+from offeval.core.threads import concurrently
 
 WAYS_OUT = "Choose the model under test with --provider and --model, or give recorded responses with --responses."
 _SECONDS_OF_SILENCE = 15
@@ -24,7 +24,7 @@ class Provider(ABC):
     @abstractmethod
     def respond(self, cases: Sequence[Case]) -> list[Case]: ...
 
-    def _answered(self, case: Case, sample: Sample) -> Case:
+    def _answered(self, case: Case, sample: Completion) -> Case:
         return replace(case, response=sample.text, origin=Origin(self.name, self.model, sample.complete))
 
     def _unanswered(self, case: Case, cause: str) -> Case:
@@ -43,7 +43,7 @@ class OneByOne(Provider):
         self._notice = notice
 
     @abstractmethod
-    def _ask(self, case: Case, timeout: float | None) -> Sample: ...
+    def _ask(self, case: Case, timeout: float | None) -> Completion: ...
 
     def respond(self, cases: Sequence[Case]) -> list[Case]:
         return concurrently(self._with_retries, cases, self._settings.concurrency or self.default_concurrency)
@@ -64,7 +64,7 @@ class OneByOne(Provider):
                 else:
                     return self._unanswered(case, str(error))
 
-    def _ask_watched(self, case: Case, timeout: float | None) -> Sample:
+    def _ask_watched(self, case: Case, timeout: float | None) -> Completion:
         """With no time limit, a slow answer cannot be told from none. The user is told what the run is waiting for."""
         if timeout or self.has_own_time_limit:
             return self._ask(case, timeout)

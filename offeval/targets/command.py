@@ -12,12 +12,12 @@ from typing import IO
 import mslex
 import psutil
 
-from offeval.backends.generation import Sample
-from offeval.cases import Case
-from offeval.errors import RequestError, SetupError, excerpt
-from offeval.settings import Settings
+from offeval.backends.generation import Completion
+from offeval.core.cases import Case
+from offeval.core.errors import RequestError, SetupError, excerpt
+from offeval.core.settings import Settings
+from offeval.core.threads import OverrunError, in_background, result_within
 from offeval.targets.base import OneByOne
-from offeval.threads import OverrunError, in_background, result_within
 
 _MAX_OUTPUT_BYTES = 20_000_000
 _CHUNK_BYTES = 1 << 16
@@ -34,7 +34,7 @@ class CommandProvider(OneByOne):
         # Only the program is recorded: its arguments may hold a secret.
         super().__init__("command", Path(program).name, settings, notice)
 
-    def _ask(self, case: Case, timeout: float | None) -> Sample:
+    def _ask(self, case: Case, timeout: float | None) -> Completion:
         environment = os.environ | {"OFFEVAL_SYSTEM_PROMPT": case.system_prompt}
         pipe = subprocess.PIPE
         try:
@@ -50,7 +50,7 @@ class CommandProvider(OneByOne):
             raise RequestError(f"{self.model} printed something that is not UTF-8 text.") from error
         except (OSError, ValueError) as error:
             raise RequestError(f"{self.model} could not be run ({error}).") from error
-        return Sample(text.removesuffix("\n").removesuffix("\r"), True)
+        return Completion(text.removesuffix("\n").removesuffix("\r"), True)
 
     def _converse(self, process: subprocess.Popen[bytes], prompt: bytes) -> bytes:
         """`Popen.communicate` would keep all that is printed, with no limit."""

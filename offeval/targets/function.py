@@ -4,10 +4,10 @@ import contextlib
 import inspect
 from collections.abc import Callable
 
-from offeval.backends.generation import Sample
-from offeval.cases import Case
-from offeval.errors import RequestError
-from offeval.settings import Settings
+from offeval.backends.generation import Completion
+from offeval.core.cases import Case
+from offeval.core.errors import RequestError
+from offeval.core.settings import Settings
 from offeval.targets.base import OneByOne
 from offeval.usercode import call, load_function
 
@@ -22,7 +22,7 @@ class FunctionProvider(OneByOne):
         with contextlib.suppress(ValueError):  # a built-in may have no signature
             self._parameters = list(inspect.signature(self._function).parameters)
 
-    def _ask(self, case: Case, timeout: float | None) -> Sample:
+    def _ask(self, case: Case, timeout: float | None) -> Completion:
         arguments, keywords = [case.conversation], {}
         if "messages" in self._parameters:
             keywords = {"messages": [{"role": m.role, "content": m.content} for m in case.prompt]}
@@ -36,4 +36,4 @@ class FunctionProvider(OneByOne):
             response.encode()
         except UnicodeEncodeError as error:
             raise RequestError(f"{self.model} returned a lone surrogate, which is not text.") from error
-        return Sample(response, True)
+        return Completion(response, True)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from offeval.backends.generation import Failure, Job
-from offeval.cases import Case, Target
-from offeval.settings import Settings
+from offeval.backends.generation import Job, ModelError
+from offeval.core.cases import Case, Target
+from offeval.core.settings import Settings
+from offeval.models.language import LocalLanguageModel
 from offeval.targets.base import Provider
-from offeval.toolkit.language import LocalLanguageModel
 
 DEFAULT_MAX_TOKENS = 512
 
@@ -21,7 +21,7 @@ class GgufProvider(Provider):
         answers = self._model.run([self._job(case) for case in cases])
         return [
             self._unanswered(case, f"{answer.reason} Shorten the prompt, or lower --max-tokens.")
-            if isinstance(answer, Failure)
+            if isinstance(answer, ModelError)
             else self._answered(case, answer[0])
             for case, answer in zip(cases, answers, strict=True)
         ]

@@ -4,22 +4,22 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
-from offeval.cases import Case, Suite, Target
-from offeval.errors import SetupError
+from offeval.core.cases import Case, Suite, Target
+from offeval.core.errors import SetupError
+from offeval.models.selection import Models
 from offeval.targets.base import WAYS_OUT, Provider
 from offeval.targets.command import CommandProvider
 from offeval.targets.function import FunctionProvider
 from offeval.targets.gguf import GgufProvider
 from offeval.targets.server import SERVER_PROVIDERS, ServerProvider
-from offeval.toolkit.toolkit import Toolkit
 
 PROVIDERS = ("gguf", *SERVER_PROVIDERS, "python", "command")
 
 
 class Router:
-    def __init__(self, toolkit: Toolkit) -> None:
-        self._toolkit = toolkit
-        self._settings = toolkit.settings
+    def __init__(self, models: Models) -> None:
+        self._models = models
+        self._settings = models.settings
         self._providers: dict[Target, Provider | None] = {}
 
     def prepare(self, suite: Suite) -> None:
@@ -45,7 +45,7 @@ class Router:
             for index, case in zip(indices, provider.respond([cases[i] for i in indices]), strict=True):
                 answered[index] = case
                 if case.origin and not case.origin.complete:
-                    self._toolkit.notice("Some responses were stopped by the limit on tokens. --max-tokens raises it.")
+                    self._models.notice("Some responses were stopped by the limit on tokens. --max-tokens raises it.")
         return answered
 
     def _provider(self, case: Case) -> Provider | None:
@@ -64,19 +64,19 @@ class Router:
         if name is None:
             if not model and not target.connection:
                 return None
-            name = "gguf" if not target.connection and self._toolkit.is_local(model) else "openai"
+            name = "gguf" if not target.connection and self._models.is_local(model) else "openai"
         if name == "gguf":
             if not model:
                 raise SetupError("no model is named for the provider `gguf`.")
-            return GgufProvider(self._toolkit.model_under_test(model), settings)
+            return GgufProvider(self._models.model_under_test(model), settings)
         if name in SERVER_PROVIDERS:
-            provider = ServerProvider(name, model, target, settings, self._toolkit.notice)
-            self._toolkit.hosted_under_test.add(provider.model)
+            provider = ServerProvider(name, model, target, settings, self._models.notice)
+            self._models.hosted_under_test.add(provider.model)
             return provider
         if name == "python" and settings.function:
-            return FunctionProvider(settings.function, settings, self._toolkit.notice)
+            return FunctionProvider(settings.function, settings, self._models.notice)
         if name == "command" and settings.command:
-            return CommandProvider(settings.command, settings, self._toolkit.notice)
+            return CommandProvider(settings.command, settings, self._models.notice)
         if name in ("python", "command"):
             key = "function" if name == "python" else "command"
             raise SetupError(f"the provider `{name}` needs --{key}, or `{key}` in offeval.yaml.")

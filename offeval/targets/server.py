@@ -5,12 +5,12 @@ from dataclasses import replace
 from typing import Any
 
 from offeval.backends.endpoint import AZURE_SUFFIX, DEFAULT_CONCURRENCY, OPENAI_HOST, Endpoint, key_for, same_server
-from offeval.backends.generation import Sample
+from offeval.backends.generation import Completion
 from offeval.backends.transport import host_of, is_loopback
-from offeval.cases import Case, Target
-from offeval.errors import OutOfTokensError, RequestError, SetupError
-from offeval.inputs.values import checked_address
-from offeval.settings import OLLAMA_URL, OPENAI_URL, Connection, Settings
+from offeval.core.cases import Case, Target
+from offeval.core.errors import OutOfTokensError, RequestError, SetupError
+from offeval.core.settings import OLLAMA_URL, OPENAI_URL, Connection, Settings
+from offeval.inputs.settings.values import checked_address
 from offeval.targets.base import OneByOne
 
 SERVER_PROVIDERS = ("openai", "azure-openai", "ollama")
@@ -36,7 +36,7 @@ class ServerProvider(OneByOne):
         connection, key = _connection(name, described, settings)
         self._endpoint = Endpoint(connection, key, offline=settings.offline)
 
-    def _ask(self, case: Case, timeout: float | None) -> Sample:
+    def _ask(self, case: Case, timeout: float | None) -> Completion:
         target = case.target or Target()
         sampling: dict[str, Any] = {"temperature": target.temperature, "seed": target.seed}
         limit = self._settings.max_tokens or target.max_tokens

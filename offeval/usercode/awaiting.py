@@ -7,7 +7,7 @@ from collections.abc import Awaitable
 from concurrent.futures import Future, wait
 from typing import Any
 
-from offeval.threads import OverrunError
+from offeval.core.threads import OverrunError
 from offeval.usercode.folder import forbid_moving
 
 _SECONDS_TO_RESPOND = 0.25

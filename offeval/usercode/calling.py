@@ -5,8 +5,8 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from offeval.errors import RequestError, describe
-from offeval.threads import OverrunError, in_background, result_within
+from offeval.core.errors import RequestError, describe
+from offeval.core.threads import OverrunError, in_background, result_within
 from offeval.usercode.awaiting import EventLoop, HeldUpError, shared_loop
 from offeval.usercode.folder import forbid_moving, users_folder
 

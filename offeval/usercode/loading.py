@@ -9,7 +9,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from offeval.errors import SetupError, describe
+from offeval.core.errors import SetupError, describe
 from offeval.usercode.folder import users_folder
 
 

@@ -6,8 +6,8 @@ from typing import Any
 
 from offeval.answers.comparison import compare
 from offeval.answers.facts import Comparison
-from offeval.cases import Message, conversation_of
-from offeval.expectations import GivenFact
+from offeval.core.cases import Message, conversation_of
+from offeval.core.expectations import GivenFact
 from offeval.text.relevance import recall
 from offeval.verifier.findings import STATUSES
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offeval.answers.facts import Comparison, Fact, Status
-from offeval.odds import chance
+from offeval.core.statistics import chance
 from offeval.text.relevance import recall
 from offeval.verifier import scores
 from offeval.verifier.passes import Pass
@@ -34,7 +34,7 @@ class Reading(TypedDict):
     passes: int
 
 
-class Calibration(NamedTuple):
+class PlattScaling(NamedTuple):
     """Turns the network's log-odds into those that held on cases which it had not seen."""
 
     slope: float = 1.0
@@ -127,7 +127,7 @@ def reading_of(comparison: Comparison, answered: Sequence[tuple[Pass, NDArray[np
     )
 
 
-def findings_of(comparison: Comparison, reading: Reading, calibration: Calibration) -> Findings:
+def findings_of(comparison: Comparison, reading: Reading, calibration: PlattScaling) -> Findings:
     statuses, roles = np.array(reading["statuses"]), np.array(reading["roles"])
     for position, fact in enumerate(comparison.facts):
         if fact.exact:

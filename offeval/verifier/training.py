@@ -21,7 +21,7 @@ from offeval.backends.encoders.deberta import SpanNetwork
 from offeval.backends.training import placed
 from offeval.verifier import scores
 from offeval.verifier.examples import Example
-from offeval.verifier.findings import Calibration, Findings, findings_of, reading_of
+from offeval.verifier.findings import Findings, PlattScaling, findings_of, reading_of
 from offeval.verifier.passes import Pass, passes
 
 RANK = 16
@@ -41,7 +41,7 @@ class Item:
     def __len__(self) -> int:
         return len(self.laid_out.tokens)
 
-    def findings(self, rows: NDArray[np.float32], calibration: Calibration) -> Findings:
+    def findings(self, rows: NDArray[np.float32], calibration: PlattScaling) -> Findings:
         comparison = self.example.comparison
         return findings_of(comparison, reading_of(comparison, [(self.laid_out, rows)]), calibration)
 
@@ -109,7 +109,7 @@ def loss_of(item: Item, rows: Tensor) -> Tensor:
     return loss + 0.1 * _binary(rows[0, scores.OFF_TOPIC], example.is_off_topic)
 
 
-def calibrated(odds: Sequence[float], labels: Sequence[bool]) -> Calibration:
+def calibrated(odds: Sequence[float], labels: Sequence[bool]) -> PlattScaling:
     """Platt's scaling, from cases that the network has not seen. Right and wrong answers count equally."""
     found, signs = np.array(odds), np.where(labels, 1, -1)
 
@@ -117,10 +117,10 @@ def calibrated(odds: Sequence[float], labels: Sequence[bool]) -> Calibration:
         losses = np.logaddexp(0, -signs * (scaling[0] * found + scaling[1]))
         return float(losses[signs > 0].mean() + losses[signs < 0].mean())
 
-    return Calibration(*minimize(loss, [1.0, 0.0]).x.round(3).tolist())
+    return PlattScaling(*minimize(loss, [1.0, 0.0]).x.round(3).tolist())
 
 
-def save(network: SpanNetwork, calibration: Calibration, path: Path) -> None:
+def save(network: SpanNetwork, calibration: PlattScaling, path: Path) -> None:
     path.write_bytes(safetensors.torch.save(learnt(network), {"calibration": json.dumps(calibration)}))
 
 

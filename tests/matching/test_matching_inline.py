@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offeval.matching.inline import inline, parse_expression
-from offeval.matching.outcome import CannotMatchError, Match
+from offeval.checks.rules.base import CannotMatchError, Match
+from offeval.checks.rules.inline import inline, parse_expression
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 

@@ -6,9 +6,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offeval.matching import js_regex, schema_validation
-from offeval.matching.json_schemas import check_schema, json_schema
-from offeval.matching.outcome import CannotMatchError, Match
+from offeval.checks.rules import schema_validation
+from offeval.checks.rules.base import CannotMatchError, Match
+from offeval.checks.rules.json_schema import check_schema, json_schema
+from offeval.text import js_regex
 
 DRAFT_4 = "http://json-schema.org/draft-04/schema#"
 DRAFT_7 = "https://json-schema.org/draft-07/schema"

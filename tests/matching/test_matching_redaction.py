@@ -2,8 +2,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offeval.matching import js_regex
-from offeval.matching.redaction import DEFAULT_PATTERNS, Redactor
+from offeval.redaction.redactor import DEFAULT_PATTERNS, Redactor
+from offeval.text import js_regex
 
 SECRETS = [
     ("email", "josé.b+x@mail.example.org"),

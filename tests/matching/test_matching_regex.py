@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offeval.matching import js_regex
-from offeval.matching.js_regex import compile_pattern, regex
-from offeval.matching.outcome import CannotMatchError, Match
+from offeval.checks.rules.base import CannotMatchError, Match
+from offeval.text import js_regex
+from offeval.text.js_regex import compile_pattern, regex
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 

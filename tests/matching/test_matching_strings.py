@@ -2,8 +2,8 @@ import math
 
 import pytest
 
-from offeval.matching.outcome import Match, reaches
-from offeval.matching.strings import contains, exact, fuzzy, not_contains
+from offeval.checks.rules.base import Match, reaches
+from offeval.checks.rules.strings import contains, exact, fuzzy, not_contains
 
 
 def test_reaches_forgives_rounding_and_nothing_more():

@@ -24,7 +24,7 @@ class Tokens:
         return len(self.ids)
 
 
-Task = Literal["embedder", "verifier"]
+EncoderRole = Literal["embedder", "verifier"]
 Input = str | Tokens
 """A text for an embedder; tokens for the verifier."""
 Rows = list[NDArray[np.float32] | None]
@@ -82,7 +82,7 @@ class Encoder(ABC):
         pieces = self.tokenizer.encode(text, add_special_tokens=False).ids
         return not {self.tokenizer.token_to_id("[UNK]"), self.tokenizer.token_to_id("<unk>")} & set(pieces)
 
-    def probes(self, task: Task) -> list[Input]:
+    def probes(self, task: EncoderRole) -> list[Input]:
         items: list[Input] = list(PROBES)
         if task == "verifier":
             pairs = self.tokenizer.encode_batch(list(permutations(_STATEMENTS, 2))[::3])

@@ -11,7 +11,7 @@ import onnxruntime
 import torch
 
 from offeval.backends.encoders import GRAPH_FILE, SHAPE_FILE, SPAN_SCORES, TOKENIZER_FILE, WEIGHTS_FILE
-from offeval.backends.encoders.base import PROBES, Task, Tokens, padded
+from offeval.backends.encoders.base import PROBES, EncoderRole, Tokens, padded
 from offeval.backends.encoders.onnx import OnnxEncoder, session_options
 from offeval.backends.encoders.pytorch import TorchEmbedder, TorchEncoder, TorchVerifier
 from offeval.backends.encoders.quantize import quantize
@@ -32,7 +32,7 @@ class _Embedding(torch.nn.Module):
         return output
 
 
-def export_onnx(folder: Path, task: Task, target: Path) -> str | None:
+def export_onnx(folder: Path, task: EncoderRole, target: Path) -> str | None:
     """Writes the export to the new folder `target`, or returns the reason why this model has none."""
     # Tracing follows the plain attention code; the fused kinds branch on the data.
     encoder = (

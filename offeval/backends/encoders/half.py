@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offeval.backends.encoders import SPAN_SCORES
-from offeval.backends.encoders.base import Input, Rows, Task
+from offeval.backends.encoders.base import EncoderRole, Input, Rows
 from offeval.backends.encoders.outputs import unit_rows
 
 TOLERANCE = 0.005
@@ -15,7 +15,7 @@ SAMPLE_SIZE = 8
 
 
 def objection(
-    task: Task, items: Sequence[Input], rows: Rows, in_full_precision: Callable[[list[Input]], Rows]
+    task: EncoderRole, items: Sequence[Input], rows: Rows, in_full_precision: Callable[[list[Input]], Rows]
 ) -> str | None:
     """Every row must be finite, and a sample from the shortest item to the longest must match full precision."""
     answered = sorted((i for i, row in enumerate(rows) if row is not None), key=lambda i: len(items[i]))
@@ -30,7 +30,7 @@ def objection(
     return None
 
 
-def largest_error(task: Task, rough: NDArray[np.float32], exact: NDArray[np.float32]) -> float:
+def largest_error(task: EncoderRole, rough: NDArray[np.float32], exact: NDArray[np.float32]) -> float:
     """The most that a cosine of two rows can be off, or a probability that the verifier gives."""
     if task == "embedder":  # a cosine moves by no more than its two unit vectors do
         return 2 * float(np.linalg.norm(unit_rows(rough) - unit_rows(exact), axis=1).max())

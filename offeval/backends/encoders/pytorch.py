@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
 from offeval.backends.encoders import TOKENIZER_FILE, VERIFIER_WINDOW
-from offeval.backends.encoders.base import Encoder, Input, Rows, Task, Tokens, padded
+from offeval.backends.encoders.base import Encoder, EncoderRole, Input, Rows, Tokens, padded
 from offeval.backends.encoders.deberta import SpanNetwork
 from offeval.backends.encoders.half import SAMPLE_SIZE, objection
 
@@ -26,7 +26,7 @@ _OUT_OF_MEMORY = re.compile("out of memory|ALLOC_FAILED|can't allocate memory")
 
 
 class TorchEncoder(Encoder):
-    task: Task
+    task: EncoderRole
 
     def __init__(self, tokenizer: Tokenizer, device: str, *, half: bool, window: int, padding_id: int) -> None:
         """The weights stay in full precision even with `half`, so that they can check its answers."""
@@ -134,5 +134,5 @@ class TorchEmbedder(TorchEncoder):
         return list(theirs) if same else []
 
 
-def load_encoder(folder: Path, task: Task, device: str, *, half: bool = False) -> TorchEncoder:
+def load_encoder(folder: Path, task: EncoderRole, device: str, *, half: bool = False) -> TorchEncoder:
     return (TorchEmbedder if task == "embedder" else TorchVerifier)(folder, device, half=half)

@@ -10,7 +10,7 @@ from pathlib import Path
 import llama_cpp as llama
 
 from offeval.backends.llama.model import last_error, offload_device
-from offeval.errors import SetupError
+from offeval.core.errors import SetupError
 
 
 def is_native() -> bool:

@@ -14,12 +14,12 @@ from numpy.typing import NDArray
 from offeval.backends.devices import compute_threads
 from offeval.backends.llama.handles import owned_by
 from offeval.backends.llama.model import GgufModel, last_error
-from offeval.errors import SetupError
+from offeval.core.errors import SetupError
 
 BATCH_TOKENS = 512
 
 
-class Entry(NamedTuple):
+class BatchEntry(NamedTuple):
     token: int
     position: int
     sequences: Sequence[int]
@@ -53,15 +53,15 @@ class Context:
         handles = (llama.llama_adapter_lora_p_ctypes * len(adapters))(*adapters)  # type: ignore[operator]
         self._check(llama.llama_set_adapters_lora(self.handle, handles, len(adapters), (ctypes.c_float * 1)(1.0)))
 
-    def encode(self, entries: Sequence[Entry]) -> None:
+    def encode(self, entries: Sequence[BatchEntry]) -> None:
         self._fill(entries)
         self._check(llama.llama_encode(self.handle, self._batch))
 
-    def decode(self, entries: Sequence[Entry]) -> None:
+    def decode(self, entries: Sequence[BatchEntry]) -> None:
         self._fill(entries)
         self._check(llama.llama_decode(self.handle, self._batch))
 
-    def prefill(self, entries: Sequence[Entry]) -> None:
+    def prefill(self, entries: Sequence[BatchEntry]) -> None:
         """Decodes any number of entries, for their effect on the cache."""
         for start in range(0, len(entries), BATCH_TOKENS):
             self.decode(entries[start : start + BATCH_TOKENS])
@@ -81,7 +81,7 @@ class Context:
     def clear(self) -> None:
         llama.llama_memory_clear(self._memory, False)
 
-    def _fill(self, entries: Sequence[Entry]) -> None:
+    def _fill(self, entries: Sequence[BatchEntry]) -> None:
         if not 0 < len(entries) <= BATCH_TOKENS:  # llama.cpp would abort the process
             raise ValueError(f"a batch holds 1 to {BATCH_TOKENS} tokens, not {len(entries)}")
         batch = self._batch

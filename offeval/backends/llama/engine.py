@@ -10,13 +10,12 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from itertools import count, islice, takewhile
 
-from offeval.backends.generation import Adapter, Job, Sample
-from offeval.backends.llama.context import BATCH_TOKENS, Context, Entry
-from offeval.backends.llama.guessing import Guesser
+from offeval.backends.generation import Adapter, Completion, Job
+from offeval.backends.llama.context import BATCH_TOKENS, BatchEntry, Context
 from offeval.backends.llama.handles import in_use
 from offeval.backends.llama.model import GgufModel
-from offeval.backends.llama.reply import Reply, TokenizedJob
-from offeval.batching import in_groups
+from offeval.backends.llama.reply import Guesser, Reply, TokenizedJob
+from offeval.core.batching import in_groups
 
 MAX_WINDOW = 8192
 MAX_REPLIES = 96
@@ -40,12 +39,12 @@ class Engine:
         if model.device != "cpu":
             self._reset()  # a card with no room for the cache fails now, while the CPU can still be chosen
 
-    def run(self, jobs: Sequence[Job]) -> list[list[Sample] | None]:
+    def run(self, jobs: Sequence[Job]) -> list[list[Completion] | None]:
         """One sample for each seed of each job, or None for a job beyond the window: nothing is ever truncated."""
         with in_use():
             return in_groups(jobs, lambda job: job.adapter, self._run)
 
-    def _run(self, adapter: Adapter | None, jobs: list[Job]) -> list[list[Sample] | None]:
+    def _run(self, adapter: Adapter | None, jobs: list[Job]) -> list[list[Completion] | None]:
         if adapter != self._adapter:
             self._reset()
             self._context.adapt(adapter.path if adapter else None)
@@ -133,9 +132,9 @@ class Engine:
 
     def _encode_prompts(self, wave: Sequence[Fork]) -> None:
         self._reset()
-        entries: list[Entry] = []
+        entries: list[BatchEntry] = []
         for (work, replies), sequences in zip(wave, _assign_sequences(wave, running=()), strict=True):
-            entries += [Entry(token, position, sequences, True) for position, token in enumerate(work.prompt)]
+            entries += [BatchEntry(token, position, sequences, True) for position, token in enumerate(work.prompt)]
             for reply, sequence in zip(replies, sequences, strict=True):
                 reply.start(sequence, 0, self.model.decoder_start())
         self._context.encode(entries)
@@ -143,11 +142,11 @@ class Engine:
     def _fork_prompts(self, forks: Sequence[Fork], running: Sequence[Fork]) -> None:
         context, shared = self._context, len(self._prefix)
         assigned = _assign_sequences(forks, running)
-        entries: list[Entry] = []
+        entries: list[BatchEntry] = []
         for (work, _), (first, *_) in zip(forks, assigned, strict=True):
             if shared:
                 context.fork(_PREFIX_SEQUENCE, first)
-            entries += [Entry(work.prompt[i], i, (first,)) for i in range(shared, len(work.prompt) - 1)]
+            entries += [BatchEntry(work.prompt[i], i, (first,)) for i in range(shared, len(work.prompt) - 1)]
         context.prefill(entries)
         for (work, replies), sequences in zip(forks, assigned, strict=True):
             for reply, sequence in zip(replies, sequences, strict=True):
@@ -161,12 +160,12 @@ class Engine:
         if kept == 0 or not self._context.cut(_PREFIX_SEQUENCE, kept):
             self._reset()
             kept = 0
-        self._context.prefill([Entry(shared[i], i, (_PREFIX_SEQUENCE,)) for i in range(kept, len(shared))])
+        self._context.prefill([BatchEntry(shared[i], i, (_PREFIX_SEQUENCE,)) for i in range(kept, len(shared))])
         self._prefix = shared
 
     def _step(self, replies: list[Reply]) -> None:
         """One pass over the model."""
-        entries: list[Entry] = []
+        entries: list[BatchEntry] = []
         stepped: list[tuple[Reply, int]] = []
         for reply in replies if self.model.has_encoder else _most_alike(replies):
             if len(entries) + reply.pending_count <= BATCH_TOKENS:

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import TypeVar
 
-from offeval.errors import SetupError
+from offeval.core.errors import SetupError
 
 Handle = TypeVar("Handle")
 

@@ -11,8 +11,8 @@ import llama_cpp as llama
 
 from offeval.backends.llama.handles import owned_by
 from offeval.backends.llama.template import ChatTemplate
-from offeval.cases import Message
-from offeval.errors import SetupError
+from offeval.core.cases import Message
+from offeval.core.errors import SetupError
 
 _LOG_LEVEL_ERROR = 4
 _ALL_LAYERS = 999

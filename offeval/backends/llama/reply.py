@@ -1,17 +1,20 @@
 """One sampled reply in progress: free text, then the cue, then the choice."""
 
+import ctypes
 import re
+import weakref
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
+import llama_cpp as llama
 import numpy as np
+from numpy.typing import NDArray
 
-from offeval.backends.generation import Job, Sample
-from offeval.backends.llama.context import Context, Entry
-from offeval.backends.llama.guessing import MAX_GUESSES, Guesser
+from offeval.backends.generation import Completion, Job
+from offeval.backends.llama.context import BatchEntry, Context
 from offeval.backends.llama.model import GgufModel
-from offeval.backends.llama.sampling import Sampler
-from offeval.errors import SetupError
+from offeval.core.errors import SetupError
 
 _CUE_TAIL_BYTES = 48
 
@@ -50,7 +53,7 @@ class Reply:
         self._position = 0
         self.sequence = 0
         self._written: list[int] = []
-        self.sample: Sample | None = None
+        self.sample: Completion | None = None
 
     def start(self, sequence: int, position: int, first_token: int) -> None:
         self.sequence, self._position = sequence, position
@@ -60,11 +63,11 @@ class Reply:
     def pending_count(self) -> int:
         return len(self._pending) + len(self._guesses)
 
-    def take_entries(self) -> list[Entry]:
+    def take_entries(self) -> list[BatchEntry]:
         """The tokens that the model must read before this reply can go on, and then the guesses at what follows."""
         last = len(self._pending) - 1
         tokens = enumerate([*self._pending, *self._guesses])
-        entries = [Entry(token, self._position + i, (self.sequence,), i >= last) for i, token in tokens]
+        entries = [BatchEntry(token, self._position + i, (self.sequence,), i >= last) for i, token in tokens]
         self._position += len(self._pending)
         self._pending = []
         return entries
@@ -117,7 +120,7 @@ class Reply:
 
     def _finish(self, probabilities: tuple[float, ...]) -> None:
         text = self._work.job.openings[self._turn] + self._text.decode(errors="replace")
-        self.sample = Sample(text, self._complete, probabilities)
+        self.sample = Completion(text, self._complete, probabilities)
 
     @cached_property
     def _sampler(self) -> Sampler:
@@ -125,3 +128,58 @@ class Reply:
 
     def _invalid_numbers(self) -> SetupError:
         return SetupError(f"{self._model.path}: gives invalid numbers. Run `offeval models verify`.")
+
+
+TOP_K = 40
+_GROUPS = 256
+_CANDIDATE = np.dtype([("id", np.intc), ("logit", np.float32), ("p", np.float32)])
+
+
+class Sampler:
+    def __init__(self, temperature: float, seed: int) -> None:
+        self._chain = chain = llama.llama_sampler_chain_init(llama.llama_sampler_chain_default_params())
+        llama.llama_sampler_chain_add(chain, llama.llama_sampler_init_top_k(TOP_K))
+        llama.llama_sampler_chain_add(chain, llama.llama_sampler_init_temp(temperature))
+        # The largest 32-bit value asks llama.cpp for a random seed, and the remainder is never that.
+        llama.llama_sampler_chain_add(chain, llama.llama_sampler_init_dist(seed % llama.LLAMA_DEFAULT_SEED))
+        weakref.finalize(self, llama.llama_sampler_free, chain).atexit = False
+
+    def draw(self, logits: NDArray[np.float32]) -> int | None:
+        """None if the logits are not numbers."""
+        tokens = shortlist(logits)
+        if not len(tokens):
+            return None
+        candidates = np.zeros(len(tokens), _CANDIDATE)
+        candidates["id"], candidates["logit"] = tokens, logits[tokens]
+        array = llama.llama_token_data_array(
+            candidates.ctypes.data_as(llama.llama_token_data_p), len(tokens), -1, False
+        )
+        llama.llama_sampler_apply(self._chain, ctypes.byref(array))
+        return int(array.data[array.selected].id)
+
+
+def shortlist(logits: NDArray[np.float32]) -> NDArray[np.intp]:
+    """A few tokens that include the `TOP_K` likeliest. llama.cpp would copy and sort the whole vocabulary."""
+    best_of_each = logits[: len(logits) // _GROUPS * _GROUPS].reshape(-1, _GROUPS).max(axis=0, initial=-np.inf)
+    return np.flatnonzero(logits >= np.sort(best_of_each)[-TOP_K])
+
+
+MAX_GUESSES = 4
+
+
+class Guesser:
+    def __init__(self, prompt: Sequence[int]) -> None:
+        # After one token alone, a guess is wrong too often to be worth its place in the pass.
+        self._followers: dict[tuple[int, ...], int] = {
+            (first, second): third for first, second, third in zip(prompt, prompt[1:], prompt[2:], strict=False)
+        }
+
+    def learn(self, before: Sequence[int], token: int) -> None:
+        self._followers[tuple(before[-2:])] = token
+
+    def guess(self, before: Sequence[int]) -> list[int]:
+        """What last came after these tokens, and after that."""
+        tokens = list(before)
+        while len(tokens) < len(before) + MAX_GUESSES and tuple(tokens[-2:]) in self._followers:
+            tokens.append(self._followers[tuple(tokens[-2:])])
+        return tokens[len(before) :]

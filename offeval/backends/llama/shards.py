@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from offeval.errors import InputError
+from offeval.core.errors import InputError
 
 _NUMBERED = re.compile(r"(.+)-\d{5}-of-(\d{5})\.gguf")
 

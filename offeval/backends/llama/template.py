@@ -8,8 +8,8 @@ from typing import NoReturn
 from jinja2 import TemplateError
 from jinja2.sandbox import ImmutableSandboxedEnvironment
 
-from offeval.cases import Message
-from offeval.errors import SetupError
+from offeval.core.cases import Message
+from offeval.core.errors import SetupError
 
 # Some templates print today's date, which would make verdicts depend on the day they were reached.
 _FIXED_DATE = date(2025, 1, 1)

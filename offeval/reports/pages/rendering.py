@@ -13,8 +13,8 @@ from jinja2 import Environment, PackageLoader
 from markupsafe import Markup
 
 from offeval import __version__
+from offeval.core.files import replacing
 from offeval.reports import terminal
-from offeval.store.files import replacing
 
 _PACKAGE = "offeval.reports.pages"
 _STYLES = ("page.css", "cases.css")

@@ -5,10 +5,10 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from offeval.analysis.failures import FailedCase, Record
+from offeval.history.scorecards import leaf_checks
+from offeval.reports.patterns.failures import FailedCase, Record
 from offeval.reports.terminal import printable, shortened
 from offeval.reports.terminal import score_text as score_text
-from offeval.store.scorecards import leaf_checks
 
 MAX_CHARACTERS = 20_000
 """Of any one text."""

@@ -7,16 +7,16 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from offeval.analysis.failures import Record
-from offeval.analysis.patterns import PatternFinder, Patterns
-from offeval.analysis.statistics import wilson_interval
+from offeval.core.results import Tally
+from offeval.core.statistics import wilson_interval
+from offeval.history.runs import Run
+from offeval.history.scorecards import leaf_checks
 from offeval.reports.pages.histogram import Histogram
 from offeval.reports.pages.rendering import write_page
 from offeval.reports.pages.rows import MAX_GROUPS, Room, Row, case_row, origin_name
+from offeval.reports.patterns.failures import Record
+from offeval.reports.patterns.grouping import PatternFinder, Patterns
 from offeval.reports.terminal import printable
-from offeval.results import Tally
-from offeval.store.history import StoredRun
-from offeval.store.scorecards import leaf_checks
 
 MAX_LISTED = {"fail": 5000, "error": 1000, "pass": 3000}
 _TONES = {"pass": "good", "fail": "bad", "error": "warn"}
@@ -65,7 +65,7 @@ class Figures:
             self.origins.add(origin_name(record["origin"]))
 
 
-def write_run_page(path: Path, run: StoredRun) -> None:
+def write_run_page(path: Path, run: Run) -> None:
     figures, finder = Figures(), PatternFinder(run.about)
     rooms = {status: Room(limit) for status, limit in MAX_LISTED.items()}
     rows: dict[int, Row] = {}

@@ -1,1 +1,0 @@
-"""What is learnt from results and labels after scoring: comparisons, calibration, patterns and audits."""

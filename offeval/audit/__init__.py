@@ -1,0 +1,1 @@
+"""`offeval audit`: finds duplicate, conflicting and unusable references."""

@@ -1,0 +1,103 @@
+"""Reads the questions and references of suites, and finds the faults that take no model to see."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from offeval.audit.results import AuditedCase, AuditFinding
+from offeval.checks.batch import MAX_TEXT_CHARACTERS
+from offeval.core.cases import Case
+from offeval.core.expectations import Adherence, Exact, Fuzzy, Similarity
+from offeval.core.settings import Settings
+from offeval.inputs.cells import as_text
+from offeval.inputs.columns import NAMES, normal
+from offeval.models.cache import key_of
+
+# Symbols and marks stay, as they can be the whole difference: C++ and C#, 2+2 and 2*2, -5 and 5.
+_IDLE_PUNCTUATION = re.compile(r"""(?<![,;:.?!])[,;:.?!]++(?=[\s"“”]|$)|["“”。？！]""")
+_IDLE_WORDS = frozenset(("the", "please"))
+_CONTRACTED_IS = re.compile(r"\b(what|who|where|when|how)'s\b")
+
+
+def wording(text: str) -> str:
+    """The same for texts that differ only in case, spacing, sentence punctuation, "the" and "please"."""
+    plain = _CONTRACTED_IS.sub(r"\1 is", unicodedata.normalize("NFC", text).casefold().replace("’", "'"))
+    kept = [word for word in _IDLE_PUNCTUATION.sub(" ", plain).split() if word not in _IDLE_WORDS]
+    return " ".join(kept) or text.strip()
+
+
+@dataclass(slots=True)
+class Item:
+    """The cases that have the same setting, question and references."""
+
+    entries: list[AuditedCase]
+    setting: bytes
+    """Stands for the system prompt, earlier turns and documents. Where they differ, so may the answer."""
+    asks: str
+    answers: frozenset[str]
+    """Like `asks`, as `wording` gives them."""
+
+    @property
+    def first(self) -> AuditedCase:
+        return self.entries[0]
+
+
+@dataclass(slots=True)
+class Collection:
+    cases: int = 0
+    without_reference: int = 0
+    items: list[Item] = field(default_factory=list)
+    findings: list[AuditFinding] = field(default_factory=list)
+    is_redacted: bool = False
+
+
+def collect(cases: Iterable[Case], settings: Settings, max_words: int) -> Collection:
+    found = Collection()
+    items: dict[tuple[bytes, str, frozenset[str]], Item] = {}
+    context_columns = {normal(name) for name in (*NAMES["context"], settings.columns.get("context", "context"))}
+    for case in cases:
+        found.cases += 1
+        found.is_redacted |= case.redaction is not None
+        given = _references(case)
+        references = tuple(dict.fromkeys(text for text in given or () if text.strip()))
+        entry = AuditedCase(case.id, case.place, case.question or "", references)
+        if case.problem:
+            found.findings.append(AuditFinding("unreadable", case.problem, (entry,)))
+        elif given is None:
+            found.without_reference += 1
+        elif not references:
+            found.findings.append(
+                AuditFinding("empty", "The reference is empty, so the case cannot be scored.", (entry,))
+            )
+        elif max(map(len, references)) > MAX_TEXT_CHARACTERS:
+            reason = f"The reference has over {MAX_TEXT_CHARACTERS:,} characters, so the case cannot be scored."
+            found.findings.append(AuditFinding("overlong", reason, (entry,)))
+        else:
+            if (words := max(len(text.split()) for text in references)) > max_words:
+                reason = f"The reference has {words:,} words, over the limit of {max_words:,}. Keep to its key facts."
+                found.findings.append(AuditFinding("overlong", reason, (entry,)))
+            key = (_setting(case, context_columns), wording(entry.question), frozenset(map(wording, references)))
+            items.setdefault(key, Item([], *key)).entries.append(entry)
+    found.items = list(items.values())
+    for item in found.items:
+        if len(item.entries) > 1:
+            reason = f"{len(item.entries):,} cases have the same {'question and ' * bool(item.asks)}reference."
+            found.findings.append(AuditFinding("duplicate", reason, tuple(item.entries)))
+    return found
+
+
+def _references(case: Case) -> list[str] | None:
+    """None if none of its expectations takes one."""
+    groups = [
+        leaf.references if isinstance(leaf, Similarity | Adherence) else (leaf.value,)
+        for leaf in case.leaves
+        if isinstance(leaf, Similarity | Adherence | Exact | Fuzzy)
+    ]
+    return [text for group in groups for text in group] if groups else None
+
+
+def _setting(case: Case, context_columns: set[str]) -> bytes:
+    turns = [message.content for message in case.prompt if message.content != case.question]
+    documents = [as_text(value) or "" for name, value in case.columns.items() if normal(name) in context_columns]
+    return key_of(*filter(None, turns + documents))

@@ -1,0 +1,176 @@
+"""What `offeval calibrate` does: scores labelled answers by each measure, and sets the statuses beside the labels."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+
+import numpy as np
+
+from offeval.calibrate.advice import advise
+from offeval.calibrate.agreement import (
+    FOLDS,
+    LabelledSample,
+    Sweep,
+    agreement,
+    best_position,
+    cross_validated,
+    disagreeing,
+)
+from offeval.calibrate.labels import Labels
+from offeval.calibrate.results import Bin, Calibration, Disagreement, Measure, Point
+from offeval.calibrate.sweep import ThresholdRuns, sweep, thresholds_to_try
+from offeval.checks.batch import needs_judge, needs_verifier
+from offeval.core.cases import Suite
+from offeval.core.errors import SetupError
+from offeval.core.expectations import Adherence, Mode, Similarity
+from offeval.core.results import CaseResult, CheckResult
+from offeval.core.settings import Settings
+from offeval.inputs.formats.registry import name_of
+from offeval.models.catalog import Role
+from offeval.models.selection import Models
+from offeval.pipeline.run import Progress
+
+WORST_OF_EACH_KIND = 10
+_BINS = 20
+_NAMES = {"embedding": "cosine alone", "auto": "similarity", "llm": "similarity by the judge"}
+_ROLES: dict[Mode | None, tuple[Role, ...]] = {"embedding": ("embedder",), "auto": ("embedder", "verifier")}
+
+
+@dataclass(frozen=True, slots=True)
+class Candidate:
+    """A measure to compare with the labels."""
+
+    metric: str
+    mode: Mode | None = None
+
+    def name(self, settings: Settings) -> str:
+        return _NAMES[self.mode] if self.mode else f"{self.metric}{' --fast' * self.is_fast(settings)}"
+
+    def is_fast(self, settings: Settings) -> bool:
+        return settings.fast and self.metric == Adherence.type
+
+
+def candidates(settings: Settings, mode: Mode | None) -> list[Candidate]:
+    """The cheapest first. Without `mode`, similarity is tried with and without the verifier."""
+    modes: Sequence[Mode] = [mode] if mode else list(dict.fromkeys(("embedding", "auto", settings.mode)))
+    similar = [Candidate(Similarity.type, each) for each in modes if Similarity.type in settings.metrics]
+    return similar + [Candidate(metric) for metric in settings.metrics if metric != Similarity.type]
+
+
+def calibrate(
+    suite: Suite,
+    labels: Labels,
+    wanted: Sequence[Candidate],
+    settings: Settings,
+    limit: float | None,
+    notice: Callable[[str], None],
+    progress: Progress,
+) -> Calibration:
+    """`limit` is the largest share of wrong answers that may pass."""
+    lacking = _lacking(wanted, settings, notice)
+    if len(lacking) == len(wanted):
+        raise SetupError(" ".join(dict.fromkeys(lacking.values())))
+    sample = LabelledSample(np.array(labels.is_right), np.array(labels.groups))
+    measures = []
+    for candidate in wanted:
+        if candidate not in lacking:
+            notice(f"Scoring by {candidate.name(settings)}.")
+            scorer = ThresholdRuns(suite, candidate.metric, candidate.mode, settings, notice, progress)
+            measures.append(_measure(candidate, scorer, sample, settings, limit))
+    right, groups = sum(labels.is_right), max(labels.groups) + 1
+    unadvised = Calibration(
+        source=name_of(Path(suite.source)),
+        created=datetime.now(UTC).isoformat(timespec="seconds"),
+        right=right,
+        wrong=len(labels.is_right) - right,
+        groups=groups,
+        folds=min(FOLDS, groups),
+        max_false_pass=limit,
+        measures=tuple(measures),
+        recommended=None,
+        verdict="",
+        too_few=False,
+        notes=tuple(f"Not compared: {each.name(settings)}. {why}" for each, why in lacking.items()),
+    )
+    return advise(unadvised)
+
+
+def _lacking(wanted: Sequence[Candidate], settings: Settings, notice: Callable[[str], None]) -> dict[Candidate, str]:
+    """Why each measure that cannot run cannot. A model that is named and missing raises, before any work is done."""
+    models = Models(settings, notice)
+    find = {"embedder": models.embedder, "verifier": models.verifier, "judge": models.judge}
+    try:
+        needs = ((each, role) for each in wanted for role in _roles(each, models))
+        return {each: models.missing(role) for each, role in needs if find[role]() is None}  # type: ignore[operator]
+    finally:
+        models.close()
+
+
+def _roles(candidate: Candidate, models: Models) -> Sequence[Role]:
+    if candidate.metric != Adherence.type:
+        return _ROLES.get(candidate.mode, ("judge",))
+    leaf = Adherence(references=())
+    needs: dict[Role, bool] = {"judge": needs_judge(leaf, models), "verifier": needs_verifier(leaf, models)}
+    return [role for role, is_needed in needs.items() if is_needed]
+
+
+def _measure(
+    candidate: Candidate, scorer: ThresholdRuns, sample: LabelledSample, settings: Settings, limit: float | None
+) -> Measure:
+    in_force = scorer.leaf(scorer.suite.examples[0])
+    is_fast = candidate.is_fast(settings)
+    votes = None if is_fast else getattr(in_force, "votes", None)
+    swept = sweep(scorer, thresholds_to_try(votes, in_force.threshold))
+    curve = tuple(Point(bar, agreement(swept, sample, at)) for at, bar in enumerate(swept.thresholds))
+    best = best_position(swept, sample, limit)
+    held_out, fold_thresholds = cross_validated(swept, sample, limit)
+    fitted = curve[best].agreement
+    disagreements = _worst(scorer, swept, sample, best)
+    return Measure(
+        name=candidate.name(settings),
+        metric=candidate.metric,
+        mode=candidate.mode,
+        votes=votes,
+        fast=is_fast,
+        models=tuple(scorer.models.values()),
+        threshold=swept.thresholds[best],
+        held_out=held_out,
+        fold_thresholds=fold_thresholds,
+        current=curve[swept.thresholds.index(in_force.threshold)],
+        curve=curve,
+        reaches_limit=limit is None or (fitted.false_pass.value <= limit and fitted.balanced_accuracy.value > 0.5),
+        histogram=_histogram(swept, sample, votes),
+        vetoed=int((swept.fails_from == 0).sum()),
+        disagreements=disagreements,
+    )
+
+
+def _histogram(swept: Sweep, sample: LabelledSample, votes: int | None) -> tuple[Bin, ...]:
+    if votes is None:
+        bounds = [(step / _BINS, (step + 1) / _BINS) for step in range(_BINS)]
+    else:
+        bounds = [(yes / votes, yes / votes) for yes in range(votes + 1)]
+    edges = [low - 1e-9 for low, _ in bounds] + [2.0]
+    scored = ~np.isnan(swept.scores)
+    right, wrong = (np.histogram(swept.scores[scored & side], edges)[0] for side in (sample.is_right, ~sample.is_right))
+    return tuple(Bin(low, high, int(r), int(w)) for (low, high), r, w in zip(bounds, right, wrong, strict=True))
+
+
+def _worst(scorer: ThresholdRuns, swept: Sweep, sample: LabelledSample, at: int) -> tuple[Disagreement, ...]:
+    """Wrong answers that pass, right ones that fail, then errors. They are run again for their reasons at `at`."""
+    threshold = swept.thresholds[at]
+    order = np.argsort(-np.abs(swept.scores - threshold), kind="stable")
+    order = order[disagreeing(swept, sample, at)[order]]
+    passed, failed = at < swept.passes_before[order], at >= swept.fails_from[order]
+    rows = [int(row) for kind in (passed, failed, ~passed & ~failed) for row in order[kind][:WORST_OF_EACH_KIND]]
+    thresholds = dict.fromkeys(rows, threshold)
+    places = {row: case.place for row, case in enumerate(scorer.suite.read()) if row in thresholds}
+    found: dict[int, Disagreement] = {}
+
+    def take(row: int, result: CaseResult, check: CheckResult) -> None:
+        texts = (result.question, check.reference, result.response, check.reason)
+        found[row] = Disagreement(result.id, places[row], bool(sample.is_right[row]), check.status, check.score, *texts)
+
+    scorer.run(thresholds, take)
+    return tuple(found[row] for row in rows)

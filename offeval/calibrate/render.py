@@ -1,0 +1,105 @@
+"""A calibration as lines of text: for the terminal, and for the comments that go into the settings."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from math import ceil
+
+from typer import style
+
+from offeval.calibrate.advice import decimal, leader, percent
+from offeval.calibrate.results import Calibration, Measure
+from offeval.core.results import CaseResult, CheckResult
+from offeval.reports.terminal import case_block, model_lines, printable
+
+_BAR = 24
+_SHOWN_OF_EACH_KIND = 2
+_HEADINGS = ("Measure", "Threshold", "Balanced accuracy", "Wrong passed", "Right failed", "Errors", "As set now")
+
+
+def calibration_lines(calibration: Calibration, *, verbose: bool) -> Iterator[str]:
+    """The verdict comes last, where it stays on the screen."""
+    for measure in calibration.measures if verbose else [leader(calibration)]:
+        yield from _disagreements(measure, verbose=verbose)
+    for measure in calibration.measures if verbose else [leader(calibration)]:
+        yield from _histogram(measure)
+    yield style(printable(f"{calibration.source}: {_labels(calibration)}"), bold=True)
+    yield f"Cross-validated in {calibration.folds} folds, with 95% intervals. An error counts as a disagreement.\n"
+    yield from _table([_HEADINGS, *map(_row, calibration.measures)])
+    yield ""
+    yield from model_lines({model.name: model for each in calibration.measures for model in each.models}.values())
+    yield ""
+    yield style(calibration.verdict, fg="green" if calibration.recommended else "yellow", bold=True)
+    yield from (f"Note: {' '.join(printable(note).split())}" for note in calibration.notes)
+
+
+def provenance(calibration: Calibration) -> list[str]:
+    """How the recommendation was chosen. It quotes no case."""
+    measure, limit = calibration.recommended, calibration.max_false_pass
+    assert measure is not None
+    aim = "the best balanced accuracy" if limit is None else f"at most {100 * limit:g}% false passes"
+    held_out = measure.held_out
+    lines = [
+        f"{measure.name} at {measure.threshold:g}, chosen for {aim} on {calibration.created[:10]}",
+        f"from {calibration.source}: {_labels(calibration)}{', too few to rely on' * calibration.too_few}",
+        f"held out: balanced accuracy {decimal(held_out.balanced_accuracy)}",
+        f"held out: wrong passed {percent(held_out.false_pass)}, right failed {percent(held_out.false_fail)}",
+        f"models: {', '.join(model.name for model in measure.models)}",
+    ]
+    return ["".join(character if character.isprintable() else "?" for character in line) for line in lines]
+
+
+def _labels(calibration: Calibration) -> str:
+    groups = f"{calibration.groups:,} group{'s' * (calibration.groups != 1)}"
+    return f"{calibration.right:,} right and {calibration.wrong:,} wrong answers in {groups}"
+
+
+def _row(measure: Measure) -> tuple[str, ...]:
+    held_out, current = measure.held_out, measure.current
+    return (
+        measure.name,
+        f"{measure.threshold:g}{'' if measure.reaches_limit else ' (misses the limit)'}",
+        decimal(held_out.balanced_accuracy),
+        percent(held_out.false_pass),
+        percent(held_out.false_fail),
+        f"{held_out.counts.errors:,}",
+        f"{current.agreement.balanced_accuracy.value:.2f} at {current.threshold:g}",
+    )
+
+
+def _table(rows: Sequence[Sequence[str]]) -> Iterator[str]:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return ("  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+
+
+def _histogram(measure: Measure) -> Iterator[str]:
+    filled = [position for position, each in enumerate(measure.histogram) if each.right or each.wrong]
+    if not filled:
+        return
+    tallest = max(max(each.right, each.wrong) for each in measure.histogram)
+    rows = [("Score", "Right", "Wrong")]
+    for each in measure.histogram[filled[0] : filled[-1] + 1]:
+        span = f"{each.low:.2f}" if each.low == each.high else f"{each.low:.2f}-{each.high:.2f}"
+        right, wrong = (f"{'#' * ceil(_BAR * count / tallest)} {count:,}".strip() for count in (each.right, each.wrong))
+        rows.append((span, right, wrong))
+    yield style(f"Scores by {measure.name} (threshold {measure.threshold:g})", bold=True)
+    yield from _table(rows)
+    if measure.vetoed:
+        yield f"  Would fail at any threshold: {measure.vetoed:,}"
+    yield ""
+
+
+def _disagreements(measure: Measure, *, verbose: bool) -> Iterator[str]:
+    counts = measure.chosen.agreement.counts
+    if not measure.disagreements:
+        return
+    totals = f"{counts.wrong_passed:,} wrong passed, {counts.right_failed:,} right failed, {counts.errors:,} not scored"
+    yield style(f"Worst disagreements of {measure.name} at {measure.threshold:g} ({totals})\n", bold=True)
+    shown: Counter[str] = Counter()
+    for case in measure.disagreements:
+        shown[case.status] += 1
+        if verbose or shown[case.status] <= _SHOWN_OF_EACH_KIND:
+            check = CheckResult(
+                measure.metric, case.status, case.score, case.reason, None, measure.threshold, case.reference
+            )
+            name = f"{case.id}, labelled {'right' if case.label else 'wrong'} ({case.place})"
+            yield case_block(CaseResult(name, "", case.question, case.response, (check,)), verbose=False)

@@ -1,0 +1,1 @@
+"""What changed between runs: `offeval compare`, trends, baselines and the gate."""

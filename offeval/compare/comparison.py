@@ -1,0 +1,140 @@
+"""What changed between two runs, and whether it is more than noise."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, Literal
+
+from offeval.compare.pairing import PairedCase, pair_up
+from offeval.core.errors import InputError
+from offeval.core.statistics import PairedChange, pass_rate_change, score_change
+from offeval.history.scorecards import ModelId, Scorecard, Verdict
+
+# Batching and hardware move a cosine by up to this much.
+SCORE_TOLERANCE = 0.005
+
+Record = dict[str, Any]
+
+
+@dataclass(frozen=True, slots=True)
+class Comparison:
+    before: Scorecard
+    after: Scorecard
+    regressed: Sequence[PairedCase]
+    """Passed before, and now fail or cannot be scored."""
+    fixed: Sequence[PairedCase]
+    new: Sequence[PairedCase]
+    removed: Sequence[PairedCase]
+    pass_rate: PairedChange
+    """Over the cases that are in both runs. An error is not a pass."""
+    score: PairedChange | None
+    """Over the cases that have a score in both runs, if any has."""
+    notes: tuple[str, ...]
+    """Sentences on whatever makes the two less comparable: other models, settings, questions or references."""
+
+    @property
+    def verdict(self) -> Literal["worse", "better", "same"]:
+        """The pass rate decides, and the score where that has not clearly moved. `same` is within noise."""
+        for measure in (self.pass_rate, self.score):
+            if measure and measure.significant:
+                return "worse" if measure.change < 0 else "better"
+        return "same"
+
+    @property
+    def headline(self) -> str:
+        if self.verdict == "same":
+            return "No significant change."
+        kind, way = ("regression", "fell") if self.verdict == "worse" else ("improvement", "rose")
+        return f"Significant {kind}: the {'pass rate' if self.pass_rate.significant else 'mean score'} {way}."
+
+    @property
+    def groups(self) -> dict[str, Sequence[PairedCase]]:
+        return {"regressed": self.regressed, "fixed": self.fixed, "new": self.new, "removed": self.removed}
+
+    def records(self, pairs: Sequence[PairedCase]) -> list[tuple[Record | None, Record | None]]:
+        """The whole results of these pairs, before and after. It reads both runs. A baseline has none to give."""
+        before = records_of(self.before, [pair.before for pair in pairs])
+        return list(zip(before, records_of(self.after, [pair.after for pair in pairs]), strict=True))
+
+
+def compare(before: Scorecard, after: Scorecard) -> Comparison:
+    pairs = pair_up(before.verdicts, after.verdicts)
+    both = in_both(pairs, before, after)
+    passes = [old.status == "pass" for old, _ in both], [new.status == "pass" for _, new in both]
+    scores = [(old.score, new.score) for old, new in both if old.score is not None and new.score is not None]
+    old_scores, new_scores = [old for old, _ in scores], [new for _, new in scores]
+    return Comparison(
+        before,
+        after,
+        regressed=[PairedCase(old, new) for old, new in both if old.status == "pass" != new.status],
+        fixed=[PairedCase(old, new) for old, new in both if old.status != "pass" == new.status],
+        new=[pair for pair in pairs if pair.before is None],
+        removed=[pair for pair in pairs if pair.after is None],
+        pass_rate=pass_rate_change(*passes),
+        score=score_change(old_scores, new_scores, tolerance=SCORE_TOLERANCE) if scores else None,
+        notes=(*scoring_notes(before, after), *case_notes(both)),
+    )
+
+
+def in_both(pairs: Iterable[PairedCase], before: Scorecard, after: Scorecard) -> list[tuple[Verdict, Verdict]]:
+    if both := [(old, new) for old, new in pairs if old and new]:
+        return both
+    raise InputError(
+        f"{before.name} and {after.name} have no case in common. Cases are paired by id: give both the same ids."
+    )
+
+
+def records_of(card: Scorecard, verdicts: Sequence[Verdict | None]) -> list[Record | None]:
+    wanted = {verdict.position for verdict in verdicts if verdict}
+    records = islice(card.run.records(), max(wanted) + 1) if card.run and wanted else ()
+    found = {position: record for position, record in enumerate(records) if position in wanted}
+    return [found.get(verdict.position) if verdict else None for verdict in verdicts]
+
+
+def scoring_notes(before: Scorecard, after: Scorecard) -> Iterator[str]:
+    for name in dict.fromkeys(card.name for card in (before, after) if card.lacks_models):
+        yield f"{name} does not say which models and settings scored it, so they may differ."
+    if other_scorers(before.scorers, after.scorers):
+        yield f"Scored by different models: {describe(before.scorers)} before, and {describe(after.scorers)} after."
+    if before.measures.keys() != after.measures.keys():
+        yield f"Scored by different checks: {_some(before.measures)} before, and {_some(after.measures)} after."
+    for kind in sorted(before.measures.keys() & after.measures.keys()):
+        for name, old in before.measures[kind].items():
+            if (new := after.measures[kind].get(name, old)) != old:
+                yield f"Scored with different settings: {kind} {name} {_some(old)} before, and {_some(new)} after."
+
+
+def case_notes(both: Sequence[tuple[Verdict, Verdict]]) -> Iterator[str]:
+    questions = [new for old, new in both if old.question != new.question]
+    references = [new for old, new in both if old.reference and new.reference not in ("", old.reference)]
+    errors = [new for old, new in both if "error" in (old.status, new.status)]
+    for cases, what in (
+        (questions, "Cases whose question changed"),
+        (references, "Cases scored against a different reference"),
+        (errors, "Cases with an error in either run, which is no pass and has no score"),
+    ):
+        if cases:
+            yield f"{what}: {len(cases):,}, such as `{cases[0].id}`."
+
+
+def missing_from(ours: Iterable[ModelId], theirs: Sequence[ModelId]) -> list[ModelId]:
+    return [scorer for scorer in ours if not any(map(scorer.is_same, theirs))]
+
+
+def other_scorers(before: Sequence[ModelId], after: Sequence[ModelId]) -> bool:
+    """Whether a model took another's place. One that a run merely had no use for is no difference."""
+    gone, new = (
+        {scorer.role for scorer in missing_from(ours, theirs)} for ours, theirs in ((before, after), (after, before))
+    )
+    return bool(gone & new or (gone - {"verifier"} and new - {"verifier"}) or ("contradiction" in gone and new))
+
+
+def describe(scorers: Iterable[ModelId]) -> str:
+    """With the start of each hash, since two models may share a name."""
+    names = [f"{each.name} ({each.sha256[:8]})" if each.sha256 else each.name for each in scorers]
+    return " + ".join(names) or "no model"
+
+
+def _some(values: Iterable[str]) -> str:
+    listed = list(values)
+    return ", ".join(listed[:8]) + (f" and {len(listed) - 8:,} more" if len(listed) > 8 else "")

@@ -1,0 +1,119 @@
+"""Holds a run against a baseline. It counts cases and tests nothing, so that one new failure in five is caught."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+from offeval.compare.comparison import case_notes, describe, missing_from, other_scorers, scoring_notes
+from offeval.compare.pairing import PairedCase, pair_up
+from offeval.core.errors import InputError
+from offeval.core.pseudonyms import identity, is_number, same_name
+from offeval.core.results import Summary
+from offeval.core.settings import Settings
+from offeval.history.runs import Run
+from offeval.history.scorecards import ModelId, Scorecard, Verdict, scorecard_of
+
+
+@dataclass(frozen=True, slots=True)
+class Gate:
+    baseline: Scorecard
+    run: Scorecard
+    worse: Sequence[PairedCase]
+    """The failures and errors that the baseline does not record, and its passes that are gone."""
+    fixed: int
+    known: int
+    """The failures and errors that the baseline does record."""
+    max_regression: float
+    """The share of the baseline's cases that may be worse."""
+    notes: tuple[str, ...]
+    refusal: str | None
+    """Why the two cannot be compared, if they cannot."""
+
+    @property
+    def allowed(self) -> int:
+        return int(self.max_regression * len(self.baseline.verdicts) + 1e-9)
+
+    @property
+    def held(self) -> bool:
+        return self.refusal is None and len(self.worse) <= self.allowed
+
+    def exit_code(self, summary: Summary, fail_under: float | None) -> int:
+        """The baseline excuses failures. It excuses no error, and no pass rate below `fail_under`."""
+        own = summary.exit_code(fail_under)
+        if self.refusal or own == 2:
+            return 2
+        return 1 if not self.held or (fail_under is not None and own) else 0
+
+
+def selected(baseline: Scorecard, settings: Settings) -> Scorecard:
+    """A case that `--tags` leaves out has not been removed."""
+    wanted = {identity(tag.casefold()): tag for tag in settings.tags}
+
+    def is_selected(verdict: Verdict) -> bool:
+        return settings.selects([wanted.get(identity(tag), tag) for tag in verdict.tags])  # a tag may be a pseudonym
+
+    if verdicts := list(filter(is_selected, baseline.verdicts)):
+        return replace(baseline, verdicts=verdicts)
+    raise InputError(f"{baseline.path}: has no case with any of these tags. Set a baseline from a run that has some.")
+
+
+def check_gate(baseline: Scorecard, saved: Run, max_regression: float) -> Gate:
+    run = scorecard_of(saved)
+    pairs = [_without_false_excuse(pair) for pair in pair_up(baseline.verdicts, run.verdicts)]
+    both = [(old, new) for old, new in pairs if old and new]
+    refusal = None
+    if other_scorers(baseline.scorers, run.scorers):
+        refusal = _other_models(baseline, run.scorers)
+    elif not both:
+        refusal = f"{baseline.path}: has no case in common with this run. Name another baseline, or set a new one."
+    return Gate(
+        baseline,
+        run,
+        worse=[pair for pair in pairs if _is_worse(pair)],
+        fixed=sum(old.status != "pass" == new.status for old, new in both),
+        known=sum(old.status == new.status != "pass" for old, new in both),
+        max_regression=max_regression,
+        notes=(*scoring_notes(baseline, run), *case_notes(both)),
+        refusal=refusal,
+    )
+
+
+def require_same_models(baseline: Scorecard, planned: Sequence[ModelId], *, whole: bool) -> None:
+    """`planned` is every model that the run may use. A `whole` run that lacks one would be held to less."""
+    if _predates_verifier(baseline):
+        raise InputError(
+            f"{baseline.path}: was scored by offeval 0.3 or earlier, whose verdicts differ too much to gate on. Run "
+            "without --baseline, and then `offeval baseline set`."
+        )
+    if other_scorers(baseline.scorers, planned) or (whole and missing_from(baseline.scorers, planned)):
+        raise InputError(_other_models(baseline, planned))
+
+
+def _predates_verifier(baseline: Scorecard) -> bool:
+    """A right answer that failed then would be excused now for going wrong."""
+    versions = baseline.measures.get("adherence", {}).get("prompt version", ())
+    return any(version in ("1", "2", "3") for version in versions) or any(
+        scorer.role == "contradiction" for scorer in baseline.scorers
+    )
+
+
+def _without_false_excuse(pair: PairedCase) -> PairedCase:
+    """A row's number, or an id in another file, is too little to say that a failure is the one already known."""
+    old, new = pair
+    if old and new and old.status == new.status != "pass":
+        is_named = same_name(old.suite, new.suite) and not is_number(new.id)
+        if not is_named and (old.question or old.reference) != (new.question or new.reference):
+            return PairedCase(None, new)
+    return pair
+
+
+def _is_worse(pair: PairedCase) -> bool:
+    before = pair.before.status if pair.before else None
+    return pair.after.status not in ("pass", before) if pair.after else before == "pass"
+
+
+def _other_models(baseline: Scorecard, scorers: Sequence[ModelId]) -> str:
+    return (
+        f"{baseline.path}: was scored by other models: {describe(baseline.scorers)}, where this run has "
+        f"{describe(scorers)}. Use the same models and measures, or run without --baseline and then "
+        "`offeval baseline set`."
+    )

@@ -1,0 +1,140 @@
+"""Comparisons and gates in words, for the terminal and for Markdown alike."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from typer import style
+
+from offeval.compare.comparison import Comparison, records_of
+from offeval.compare.gate import Gate
+from offeval.compare.pairing import PairedCase
+from offeval.core.results import Summary
+from offeval.core.statistics import CONFIDENCE, PairedChange
+from offeval.history.scorecards import Scorecard, Verdict
+from offeval.reports.terminal import columns, one_line, percent, plural, shortened, tally_text
+
+MAX_LISTED = 20
+"""Of each kind of change."""
+_COLOURS = {"worse": "red", "better": "green", "same": None}
+
+
+def comparison_lines(comparison: Comparison, *, verbose: bool) -> Iterator[str]:
+    for kind, pairs in comparison.groups.items():
+        if pairs:
+            yield style(f"{kind.capitalize()} ({len(pairs):,})", bold=True)
+            yield from _case_lines(pairs, comparison.after, None if verbose else MAX_LISTED)
+            yield ""
+    for side, card in (("Before", comparison.before), ("After", comparison.after)):
+        yield f"{side:<8}{one_line(card.title)}: {tally_summary(card)}"
+    yield f"{counts_sentence(comparison)}\n"
+    yield from columns(statistics_table(comparison))
+    yield ""
+    yield from _note_lines(comparison.notes)
+    yield style(comparison.headline, fg=_COLOURS[comparison.verdict], bold=True)
+
+
+def gate_lines(gate: Gate, summary: Summary, fail_under: float | None, *, verbose: bool) -> Iterator[str]:
+    yield ""
+    if gate.worse:
+        yield style(f"Worse than the baseline ({len(gate.worse):,})", bold=True)
+        yield from _case_lines(gate.worse, gate.run, None if verbose else MAX_LISTED)
+    yield from _note_lines(gate.notes)
+    verdict = f"Baseline {one_line(gate.baseline.name)}: {gate_verdict(gate)}."
+    yield f"{style(verdict, fg='green' if gate.held else 'red', bold=True)} {gate_counts(gate)}"
+    if gate.held and (code := gate.exit_code(summary, fail_under)):
+        cause = "a baseline excuses no error" if code == 2 else f"the pass rate is below --fail-under {fail_under:g}"
+        yield style(f"The run still fails: {cause}.", fg="red", bold=True)
+
+
+def gate_verdict(gate: Gate) -> str:
+    return "regression" if not gate.held else "within the allowance" if gate.worse else "no regression"
+
+
+def gate_counts(gate: Gate) -> str:
+    total = plural(len(gate.baseline.verdicts), "case")
+    return (
+        f"Against its {total}: {len(gate.worse):,} worse ({gate.allowed:,} allowed), {gate.fixed:,} fixed, "
+        f"{gate.known:,} still not passing."
+    )
+
+
+def tally_summary(card: Scorecard) -> str:
+    tally = card.tally
+    return f"{tally_text(tally)} (pass rate {percent(tally.passed, tally.total)})"
+
+
+def counts_sentence(comparison: Comparison) -> str:
+    counts = ", ".join(f"{len(pairs):,} {kind}" for kind, pairs in comparison.groups.items())
+    return f"{plural(comparison.pass_rate.cases, 'case')} in both: {counts}."
+
+
+def statistics_table(comparison: Comparison) -> list[list[str]]:
+    rows = [["Measure", "Cases", "Before", "After", "Change", f"{CONFIDENCE:.0%} interval", "p", "Test"]]
+    rate, score = comparison.pass_rate, comparison.score
+    rates = [percent(round(share * rate.cases), rate.cases) for share in (rate.before, rate.after)]
+    rows.append(_statistics_row("pass rate", rate, rates, ".1%"))
+    if score:
+        rows.append(_statistics_row("mean score", score, [f"{score.before:.3f}", f"{score.after:.3f}"], ".3f"))
+    return rows
+
+
+def transition(pair: PairedCase) -> str:
+    before, after = (
+        _state(verdict) if verdict else absent for verdict, absent in zip(pair, ("new", "removed"), strict=True)
+    )
+    return f"{before} -> {after}"
+
+
+def listed(
+    pairs: Sequence[PairedCase], after: Scorecard, limit: int | None
+) -> Iterator[tuple[str, PairedCase, Mapping[str, Any] | None]]:
+    """The first pairs, each with its name and, if it does not pass now, its result."""
+    shown = pairs[:limit]
+    suites = {verdict.suite for verdict in after.verdicts}
+    failing = [pair.after if pair.after and pair.after.status != "pass" else None for pair in shown]
+    for pair, record in zip(shown, records_of(after, failing), strict=True):
+        yield pair.case.id if suites == {pair.case.suite} else f"{pair.case.suite} / {pair.case.id}", pair, record
+
+
+def comparison_data(comparison: Comparison) -> dict[str, Any]:
+    def side(card: Scorecard) -> dict[str, Any]:
+        return {"name": card.name, "models": [scorer._asdict() for scorer in card.scorers], **card.tally.to_dict()}
+
+    def case(pair: PairedCase) -> dict[str, Any]:
+        states = {name: each and {"status": each.status, "score": each.score} for name, each in pair._asdict().items()}
+        return {"suite": pair.case.suite, "id": pair.case.id, **states}
+
+    return {
+        "format": 1,
+        "kind": "comparison",
+        "verdict": comparison.verdict,
+        "before": side(comparison.before),
+        "after": side(comparison.after),
+        "pass_rate": asdict(comparison.pass_rate),
+        "score": comparison.score and asdict(comparison.score),
+        "notes": comparison.notes,
+        **{kind: [case(pair) for pair in pairs] for kind, pairs in comparison.groups.items()},
+    }
+
+
+def _statistics_row(name: str, moved: PairedChange, means: Sequence[str], form: str) -> list[str]:
+    interval = f"{moved.interval[0]:+{form}} to {moved.interval[1]:+{form}}" if moved.interval else "none"
+    p_value = "none" if moved.p_value is None else f"{moved.p_value:.3g}"
+    return [name, f"{moved.cases:,}", *means, f"{moved.change:+{form}}", interval, p_value, moved.test]
+
+
+def _state(verdict: Verdict) -> str:
+    return verdict.status if verdict.score is None else f"{verdict.status} {verdict.score:.2f}"
+
+
+def _case_lines(pairs: Sequence[PairedCase], after: Scorecard, limit: int | None) -> Iterator[str]:
+    for name, pair, record in listed(pairs, after, limit):
+        reason = f"  {style(one_line(shortened(record['reason'], 200)), dim=True)}" if record else ""
+        yield f"  {one_line(name)}: {transition(pair)}{reason}"
+    if limit and len(pairs) > limit:
+        yield f"  and {len(pairs) - limit:,} more, which --verbose shows"
+
+
+def _note_lines(notes: Sequence[str]) -> Iterator[str]:
+    return (f"{style('Note:', fg='yellow', bold=True)} {one_line(note)}" for note in notes)

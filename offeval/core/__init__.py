@@ -1,0 +1,1 @@
+"""The values that everything shares (cases, expectations, results, settings, errors), and general helpers."""

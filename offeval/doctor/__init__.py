@@ -1,0 +1,1 @@
+"""`offeval doctor`. Nothing here contacts a server, loads a model or runs the user's code."""

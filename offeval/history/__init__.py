@@ -1,0 +1,1 @@
+"""Saved runs: writing them, finding them, and reading them back."""

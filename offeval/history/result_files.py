@@ -1,0 +1,99 @@
+"""Reads the files that `--output` wrote back into the records of a saved run."""
+
+import csv
+import json
+from collections.abc import Iterator, Mapping
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from offeval.core.errors import InputError
+from offeval.core.results import CaseResult
+from offeval.text.csv_escaping import restored
+
+_RESULT = TypeAdapter(CaseResult)
+_OURS = {"status", "score", "reason", *(field.name for field in fields(CaseResult))} - {"columns"}
+_CHECK_COLUMNS = ("status", "score", "reason")
+_ADVICE = "Give a file that `offeval run --output` wrote."
+
+
+def read_results(path: Path) -> Iterator[dict[str, Any]]:
+    suffix = path.suffix.lower()
+    rows = _csv_rows(path) if suffix == ".csv" else _parquet_rows(path) if suffix == ".parquet" else _json_rows(path)
+    done = 0
+    try:
+        for row in rows:
+            yield _record(row)
+            done += 1
+    except (ValueError, RecursionError, csv.Error) as error:
+        raise InputError(f"{path}: row {done + 1:,} is not a result: {_cause(error)}. {_ADVICE}") from error
+    if not done:
+        raise InputError(f"{path}: holds no results. {_ADVICE}")
+
+
+def _json_rows(path: Path) -> Iterator[Any]:
+    with path.open("rb") as file:
+        yield from (json.loads(line) for line in file if line.strip())
+
+
+def _parquet_rows(path: Path) -> Iterator[dict[str, Any]]:
+    import pyarrow.parquet as pq
+
+    with path.open("rb") as file:
+        for batch in pq.ParquetFile(file).iter_batches(1024):
+            yield from map(_from_table, batch.to_pylist())
+
+
+def _csv_rows(path: Path) -> Iterator[dict[str, Any]]:
+    csv.field_size_limit(2**31 - 1)
+    with path.open(encoding="utf-8-sig", newline="") as file:
+        rows = filter(None, csv.reader(file))
+        names = next(rows, [])
+        for row in rows:
+            if len(row) != len(names):
+                raise ValueError(f"it has {len(row):,} cells under {len(names):,} headings")
+            yield _from_table({restored(name): restored(cell) or None for name, cell in zip(names, row, strict=True)})
+
+
+def _from_table(row: dict[str, Any]) -> dict[str, Any]:
+    """A table gives each check columns of its own, and holds whatever is nested as JSON."""
+    kinds = [name.removesuffix("_status") for name in row if name.endswith("_status")]
+    brief = [
+        {"type": kind} | {part: row.pop(f"{kind}_{part}") for part in _CHECK_COLUMNS}
+        for kind in kinds
+        if all(f"{kind}_{part}" in row for part in _CHECK_COLUMNS)
+    ]
+    nested = {name: json.loads(row[name]) for name in ("tags", "origin", "checks") if isinstance(row.get(name), str)}
+    checks = [check | {"reason": check["reason"] or ""} for check in brief if check["status"]]
+    return row | {"tags": row.get("tags") or [], "checks": checks} | nested
+
+
+def _record(row: Any) -> dict[str, Any]:
+    if not isinstance(row, Mapping) or not row.get("status") or not row.get("checks"):
+        raise ValueError("it has no `status` and `checks`")
+    given = {"suite": "", "question": None, "response": None, **row, "columns": _columns(row)}
+    result = _RESULT.validate_python(given)
+    if result.status != row["status"]:
+        raise ValueError("its `status` is not that of its checks")
+    if any(check.score is not None and not 0 <= check.score <= 1 for check in result.checks):
+        raise ValueError("a score is not from 0 to 1")
+    return result.to_dict()
+
+
+def _columns(row: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's columns, without the prefix that kept them apart from ours."""
+    others = {name: value for name, value in row.items() if name not in _OURS}
+    if others.keys() == {"columns"} and isinstance(row["columns"], dict):  # a copy of a saved run's own results
+        return row["columns"]
+    return {(bare if (bare := name.removeprefix("input_")) in _OURS else name): cell for name, cell in others.items()}
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, ValidationError):
+        first = error.errors()[0]
+        return f"`{'.'.join(map(str, first['loc']))}`: {first['msg'].lower()}"
+    return (
+        "it is not valid JSON" if isinstance(error, json.JSONDecodeError | RecursionError) else str(error).rstrip(".")
+    )

@@ -1,0 +1,1 @@
+"""Turns rows into cases, whatever format they were read from."""

@@ -1,0 +1,1 @@
+"""One reader for each format of dataset. `registry` has the table of them."""

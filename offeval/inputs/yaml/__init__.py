@@ -1,0 +1,1 @@
+"""What scenario files and the settings file share: YAML that remembers its lines, and its validation."""

@@ -1,0 +1,110 @@
+"""The prompt that the starter judge's adapter was trained on: the texts with the verifier's findings.
+
+Each fact and statement has a label, and the judge explains by those. Its explanation is then given the user's own
+words in their place, so it can misjudge but never misquote.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from offeval.backends.generation import Adapter, Job
+from offeval.core.cases import Message
+from offeval.core.statistics import chance
+from offeval.judges.requests import Part, Prompt, background
+from offeval.judges.t5 import legible
+from offeval.verifier.findings import Findings
+
+OPENING = "The response"
+CUE = " Verdict:"
+CHOICES = (" yes", " no")
+MAX_EXPLANATION_TOKENS = 32
+TEMPERATURE = 0.5
+
+_MARK = "§"
+"""It opens each part of the prompt, and is taken out of the texts."""
+_CHARACTERS_PER_TOKEN = 2.4
+_MOST_FACTS, _MOST_STATEMENTS = 6, 12
+_DOUBTS = {"contradiction": "goes against the reference", "added condition": "adds a condition", "refusal": "declines"}
+
+
+@dataclass(frozen=True, slots=True)
+class Layout:
+    text: str
+    facts: dict[int, str]
+    statements: dict[int, str]
+    """The label of each one that is shown, by its position."""
+
+
+def layout(findings: Findings, window: int, *, with_findings: bool = True) -> Layout:
+    """The verifier has read everything. Of texts that do not fit, the judge sees what it found most doubtful."""
+    comparison, room = findings.comparison, int(window * _CHARACTERS_PER_TOKEN)
+    wanted, said = ([each.text for each in texts] for texts in (comparison.facts, comparison.statements))
+    by_doubt = sorted(range(len(wanted)), key=lambda at: findings.facts[at].odds)
+    facts = _chosen(wanted, by_doubt[:_MOST_FACTS], room // 3)
+    doubted = sorted(range(len(said)), key=lambda at: findings.statements[at].odds)
+    cited = [findings.facts[at].statement for at in by_doubt if at in facts]
+    order = list(dict.fromkeys([cited[0], doubted[0], *cited, *doubted]))
+    statements = _chosen(said, order[:_MOST_STATEMENTS], room // 2)
+    spare = room - sum(map(len, (*facts.values(), *statements.values())))
+    question = background(comparison.question, " ".join(facts.values()), spare)
+
+    fact_labels = {at: f"F{number}" for number, at in enumerate(facts, 1)}
+    statement_labels = {at: f"R{number}" for number, at in enumerate(statements, 1)}
+    parts = [f"Question: {_safe(_within(question, spare))}"] if question else []
+    parts += [f"{fact_labels[at]}: {_safe(text)}" for at, text in facts.items()]
+    parts += [f"{statement_labels[at]}: {_safe(text)}" for at, text in statements.items()]
+    if with_findings:
+        parts.append(f"Findings: {' '.join(_sentences(findings, fact_labels, statement_labels))}")
+    return Layout(f" {_MARK} ".join(["Grade the response R by the facts F.", *parts]), fact_labels, statement_labels)
+
+
+def prompt(findings: Findings, window: int, *, with_findings: bool = True) -> Prompt:
+    shown = layout(findings, window, with_findings=with_findings)
+    # What was compared exactly is quoted as it was compared.
+    compared = {fact.statement: fact.evidence for fact in findings.facts if fact.evidence and not findings.passes}
+    quotes = {label: findings.facts[at].text for at, label in shown.facts.items()}
+    quotes |= {label: compared.get(at, findings.statements[at].text) for at, label in shown.statements.items()}
+    names = tuple((label, f'"{quote}"') for label, quote in quotes.items())
+    return Prompt(Part("whole", "", ""), (Message("user", shown.text),), CHOICES, (1, 0), (OPENING,), names)
+
+
+def vote_job(shown: Prompt, seeds: tuple[int, ...], adapter: Adapter) -> Job:
+    return Job(
+        shown.messages, seeds, MAX_EXPLANATION_TOKENS, TEMPERATURE, shown.openings, CUE, f"{CUE}$", CHOICES, adapter
+    )
+
+
+def _chosen(texts: Sequence[str], order: Sequence[int], room: int) -> dict[int, str]:
+    """The first two, and as many more as fit, in their own order."""
+    chosen: dict[int, str] = {}
+    longest = room // min(2, len(order))
+    for at in order:
+        if len(chosen) < 2 or len(texts[at]) <= room:
+            chosen[at] = _within(texts[at], longest)
+            room -= len(chosen[at])
+    return dict(sorted(chosen.items()))
+
+
+def _within(text: str, size: int) -> str:
+    return text if len(text) <= size else f"{text[: size // 2]} ... {text[len(text) - size // 2 :]}"
+
+
+def _safe(text: str) -> str:
+    return re.sub(r"\s+", " ", legible(text).replace(_MARK, " section "))
+
+
+def _sentences(findings: Findings, facts: dict[int, str], statements: dict[int, str]) -> Iterable[str]:
+    for at, label in facts.items():
+        fact = findings.facts[at]
+        where = f" in {statements[fact.statement]}" if fact.evidence and fact.statement in statements else ""
+        yield f"{label} {'key' if fact.key else 'aside'} {fact.status}{where}{_sureness(fact.odds)}."
+    for at, label in statements.items():
+        if (found := findings.statements[at]).odds < 0:
+            yield f"{label} {_DOUBTS[found.doubt]}{_sureness(found.odds)}."
+    yield f"{'Right' if findings.odds >= 0 else 'Wrong'}{_sureness(findings.odds)}."
+
+
+def _sureness(odds: float) -> str:
+    sure = chance(abs(odds))
+    return "" if sure > 0.9 else ", probably" if sure > 0.65 else ", perhaps"

@@ -1,0 +1,49 @@
+"""The verifier, as a run uses it."""
+
+import json
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+from safetensors import safe_open
+
+from offeval.answers.facts import Comparison
+from offeval.backends.encoders import ADAPTER_FILE
+from offeval.core.batching import for_each_of
+from offeval.models.encoders import LocalEncoder
+from offeval.verifier.findings import Findings, PlattScaling, Reading, findings_of, reading_of
+from offeval.verifier.passes import passes
+
+# Part of every cache key: change it when the same comparison would be read differently.
+_READING = "reading/1"
+
+
+class Verifier(LocalEncoder):
+    def verify(self, comparisons: Sequence[Comparison]) -> list[Findings]:
+        """The model is not loaded for those that exact comparison has settled."""
+        self.was_used |= bool(comparisons)
+        unsettled = [comparison for comparison in comparisons if not comparison.is_settled]
+        readings = iter(self._cached_json(_READING, unsettled, _as_read, self._compute))
+        return [
+            findings_of(each, reading_of(each, []) if each.is_settled else next(readings), self._calibration)
+            for each in comparisons
+        ]
+
+    @cached_property
+    def _calibration(self) -> PlattScaling:
+        with safe_open(self.model.path / ADAPTER_FILE, "numpy") as adapter:
+            return PlattScaling(*json.loads(adapter.metadata()["calibration"]))
+
+    def _compute(self, comparisons: list[Comparison]) -> list[Reading]:
+        runtime = self._runtime()
+        laid_out = [passes(comparison, runtime.tokenizer, runtime.window) for comparison in comparisons]
+        answers = for_each_of([[each.tokens for each in own] for own in laid_out], self._run)
+        return [
+            reading_of(comparison, [(each, self._finite(np.array(r))) for each, r in zip(own, rows, strict=True)])
+            for comparison, own, rows in zip(comparisons, laid_out, answers, strict=True)
+        ]
+
+
+def _as_read(comparison: Comparison) -> str:
+    facts = [(fact.text, fact.hints) for fact in comparison.facts]
+    return json.dumps([comparison.question, facts, [statement.text for statement in comparison.statements]])

@@ -1,0 +1,1 @@
+"""Finds secrets and personal data, and hides them in everything that is written."""

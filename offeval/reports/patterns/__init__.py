@@ -1,0 +1,1 @@
+"""Groups a run's failures by kind and by topic."""

@@ -1,1 +1,0 @@
-"""What offeval keeps on disk: models, the cache, the reference index and runs."""
