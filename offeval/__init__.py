@@ -30,7 +30,7 @@ __all__ = [
 def __getattr__(name: str) -> Any:
     # Imported on first use, so that the command line does not wait for what it does not need.
     if name in __all__:
-        for module in ("errors", "results", "api"):
+        for module in ("core.errors", "core.results", "api"):
             if hasattr(found := import_module(f"offeval.{module}"), name):
                 return getattr(found, name)
     raise AttributeError(f"module 'offeval' has no attribute {name!r}")

@@ -6,17 +6,18 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack, cast
 
+from offeval.checks.registry import find_check
 from offeval.core.cases import Case, Suite
 from offeval.core.errors import InputError, OffevalError
-from offeval.core.expectations import Adherence, Mode, Similarity
+from offeval.core.expectations import Reference
 from offeval.core.results import CaseResult, CheckResult
-from offeval.core.settings import Device, Settings
+from offeval.core.settings import Device, Mode, Settings
 from offeval.evaluation import Evaluation
 from offeval.inputs.cells import as_prompt, as_text, as_texts
 from offeval.inputs.formats.frames import is_data_frame, items_of
 from offeval.inputs.loading import Reader, from_paths, from_rows, load
 from offeval.inputs.problems import Problems
-from offeval.inputs.references import Reference
+from offeval.inputs.references import read_facts
 from offeval.inputs.rows import Row
 from offeval.inputs.settings.options import Options
 from offeval.pipeline.run import execute
@@ -67,7 +68,7 @@ def similarity(
         device=device,
         cache=cache,
     )
-    return _evaluate(one_pair(reference, response, None, {Similarity: {}}), options).results[0].checks[0]
+    return _evaluate(one_pair(reference, response, None, {"similarity": {}}), options).results[0].checks[0]
 
 
 def adherence(
@@ -89,14 +90,14 @@ def adherence(
     options = Options(
         threshold=threshold, votes=votes, fast=fast, judge=judge, trust_judge=trust_judge, device=device, cache=cache
     )
-    read = one_pair(reference, response, question, {Adherence: {"criteria": criteria, "strict": strict}})
+    read = one_pair(reference, response, question, {"adherence": {"criteria": criteria, "strict": strict}})
     return _evaluate(read, options).results[0].checks[0]
 
 
 def assert_similar(reference: str | Sequence[str], response: str, **options: Unpack[Options]) -> CheckResult:
     """For tests: raises AssertionError unless `similarity` passes, and `OffevalError` if it cannot be scored."""
     __tracebackhide__ = True
-    return _asserted(one_pair(reference, response, None, {Similarity: {}}), options)
+    return _asserted(one_pair(reference, response, None, {"similarity": {}}), options)
 
 
 def assert_adheres(
@@ -111,7 +112,7 @@ def assert_adheres(
     """For tests: raises AssertionError unless `adherence` passes, and `OffevalError` if it cannot be scored."""
     __tracebackhide__ = True
     own = {"criteria": criteria, "strict": strict}
-    return _asserted(one_pair(reference, response, question, {Adherence: own}), options)
+    return _asserted(one_pair(reference, response, question, {"adherence": own}), options)
 
 
 def _asserted(read: Reader, options: Options) -> CheckResult:
@@ -130,21 +131,18 @@ def one_pair(
     reference: str | Sequence[str] | Facts,
     response: str,
     question: str | None,
-    measures: Mapping[type[Similarity] | type[Adherence], Mapping[str, Any]],
+    checks: Mapping[str, Mapping[str, Any]],
 ) -> Reader:
-    """A suite of one case. `measures` gives each expectation's own fields."""
-    if problem := Row.of(1, {"texts": [reference, response, question, *map(dict, measures.values())]}).problem:
+    """A suite of one case. `checks` gives the own fields of each, by its name."""
+    if problem := Row.of(1, {"texts": [reference, response, question, *map(dict, checks.values())]}).problem:
         raise InputError(f"The pair {problem}")
-    texts, facts = _reference(reference)
+    given = _reference(reference)
 
     def read(settings: Settings, _: Problems) -> list[Suite]:
         if settings.asks_anew or settings.expectations:
-            raise InputError(
-                "A pair has its response and its measure. For a model under test or metrics, use evaluate."
-            )
+            raise InputError("A pair has its response and its check. For a model under test or metrics, use evaluate.")
         expectations = tuple(
-            settings.expectation(kind, references=texts, **own, **({"facts": facts} if kind is Adherence else {}))
-            for kind, own in measures.items()
+            find_check(name).build(settings, references=(), **own).with_reference(given) for name, own in checks.items()
         )
         case = Case(
             "1",
@@ -166,7 +164,7 @@ def _reference(given: str | Sequence[str] | Facts) -> Reference:
     if given.keys() != {"facts"}:
         raise InputError('The reference: as a dict, it has one key, as in {"facts": ["One fact.", "Another."]}.')
     try:
-        return Reference.of_facts(given["facts"])
+        return Reference.of_facts(read_facts(given["facts"]))
     except ValueError as error:
         raise InputError(f"The reference: {error}") from error
 

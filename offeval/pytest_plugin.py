@@ -11,10 +11,7 @@ import pytest
 _SEARCHED_BYTES = 1_000_000
 _CASES = re.compile(rb"""(?:^|\A\xef\xbb\xbf|\A\s*\{.*?)["']?cases["']?\s*:""", re.MULTILINE)
 _EXPECTED = re.compile(rb"""\bexpected["']?\s*:""")
-_OUR_TYPE = re.compile(
-    rb"""\btype["']?\s*:\s*["']?(?:similarity|\w*adherence|correctness|llm_grader|exact|(?:not_)?contains|regex|fuzzy"""
-    rb"""|json_schema|inline|combined|custom)\b"""
-)
+_TYPE = re.compile(rb"""\btype["']?\s*:\s*["']?(\w+)""")
 
 
 def pytest_addoption(parser: pytest.Parser) -> None:
@@ -55,7 +52,13 @@ def _is_scenario(path: Path, session: pytest.Session) -> bool:
     except OSError:
         return False
     # Other tools' files have `cases` and `expected` too.
-    return bool(_CASES.search(text) and _EXPECTED.search(text) and (is_named or _OUR_TYPE.search(text)))
+    return bool(_CASES.search(text) and _EXPECTED.search(text) and (is_named or _has_our_types(text)))
+
+
+def _has_our_types(text: bytes) -> bool:
+    from offeval.checks.registry import ALIASES, CHECKS
+
+    return any(name.decode() in (*CHECKS, *ALIASES, "combined") for name in _TYPE.findall(text))
 
 
 def pytest_terminal_summary(terminalreporter: pytest.TerminalReporter) -> None:

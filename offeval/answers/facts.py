@@ -1,11 +1,10 @@
 """A response beside the facts of its reference, as the verifier is to read them."""
 
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from offeval.answers.statements import Statement
-
-Status = Literal["stated", "missing", "contradicted"]
+from offeval.core.results import FactStatus
 
 
 class Hints(NamedTuple):
@@ -23,7 +22,7 @@ NO_HINTS = Hints()
 class Exact(NamedTuple):
     """The outcome of an exact comparison, which no model is asked to confirm."""
 
-    status: Status
+    status: FactStatus
     evidence: str = ""
     """The words of the response that were compared."""
 

@@ -7,7 +7,8 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from offeval.answers.facts import Comparison, Exact, Fact, Status
+from offeval.answers.facts import Comparison, Exact, Fact
+from offeval.core.results import FactStatus
 
 MAX_CHARACTERS = 4000
 _MAX_NESTING = 8
@@ -42,7 +43,7 @@ def by_sql(comparison: Comparison, reference: str, response: str) -> Comparison 
     return Comparison(comparison.question, (fact,), statements, says_no_more=is_alone)
 
 
-def _status(wanted: tuple[str, ...], given: tuple[str, ...], question: str) -> Status | None:
+def _status(wanted: tuple[str, ...], given: tuple[str, ...], question: str) -> FactStatus | None:
     """None for a query that is built differently, which may still give the same rows."""
     if wanted == given:
         return "stated"

@@ -6,9 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from offeval.audit.results import AuditedCase, AuditFinding
-from offeval.checks.batch import MAX_TEXT_CHARACTERS
+from offeval.checks.base import MAX_TEXT_CHARACTERS, checks_of
 from offeval.core.cases import Case
-from offeval.core.expectations import Adherence, Exact, Fuzzy, Similarity
 from offeval.core.settings import Settings
 from offeval.inputs.cells import as_text
 from offeval.inputs.columns import NAMES, normal
@@ -89,11 +88,7 @@ def collect(cases: Iterable[Case], settings: Settings, max_words: int) -> Collec
 
 def _references(case: Case) -> list[str] | None:
     """None if none of its expectations takes one."""
-    groups = [
-        leaf.references if isinstance(leaf, Similarity | Adherence) else (leaf.value,)
-        for leaf in case.leaves
-        if isinstance(leaf, Similarity | Adherence | Exact | Fuzzy)
-    ]
+    groups = [check.right_answers for check in checks_of(case) if check.right_answers is not None]
     return [text for group in groups for text in group] if groups else None
 
 

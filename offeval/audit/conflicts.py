@@ -10,9 +10,9 @@ from offeval.answers.comparison import compare
 from offeval.answers.facts import Comparison
 from offeval.audit.close_cases import Suspect, embedded
 from offeval.audit.results import AuditFinding, Coverage, Kind
-from offeval.checks.readability import Readability
 from offeval.core.batching import for_each_of
 from offeval.models.encoders import Embedder
+from offeval.models.readability import Readability
 from offeval.models.selection import Models
 from offeval.pipeline.run import Progress
 from offeval.text.relevance import recall

@@ -11,11 +11,11 @@ from offeval.audit.close_cases import PairSearch, embedded
 from offeval.audit.collection import Item, collect
 from offeval.audit.conflicts import Settling
 from offeval.audit.results import Audit, AuditFinding, Breadth, Kind, Topic
-from offeval.checks.readability import Readability
 from offeval.core.cases import Suite
 from offeval.core.errors import InputError, SetupError
 from offeval.core.settings import Settings
 from offeval.models.encoders import Embedder
+from offeval.models.readability import Readability
 from offeval.models.selection import Models
 from offeval.pipeline.run import Progress
 from offeval.redaction.boundary import Boundary

@@ -1,12 +1,17 @@
-"""An audit as lines of text."""
+"""An audit as lines of text, and as the file that `--output` names."""
 
+import json
 from collections import Counter
 from collections.abc import Collection, Iterator
+from dataclasses import asdict
+from pathlib import Path
 from typing import get_args
 
 from typer import style
 
 from offeval.audit.results import Audit, AuditFinding, Breadth, Kind
+from offeval.core.files import replacing
+from offeval.reports.documents import FORMAT, write_document
 from offeval.reports.terminal import model_lines, printable
 
 _FINDINGS_OF_A_KIND = 10
@@ -74,3 +79,11 @@ def _line(text: str, *, whole: bool = False) -> str:
     if not whole and len(text) > _CHARACTERS:
         text = f"{text[:_CHARACTERS]} [... {len(text) - _CHARACTERS:,} more characters]"
     return " ".join(printable(text).split())
+
+
+def write_audit(path: Path, audit: Audit) -> None:
+    if path.suffix.lower() == ".json":
+        write_document(path, "audit", asdict(audit))
+        return
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        file.writelines(json.dumps({"format": FORMAT, **asdict(finding)}) + "\n" for finding in audit.findings)

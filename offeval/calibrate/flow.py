@@ -1,9 +1,11 @@
 """What `offeval calibrate` does: scores labelled answers by each measure, and sets the statuses beside the labels."""
 
+import contextlib
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,21 +22,18 @@ from offeval.calibrate.agreement import (
 from offeval.calibrate.labels import Labels
 from offeval.calibrate.results import Bin, Calibration, Disagreement, Measure, Point
 from offeval.calibrate.sweep import ThresholdRuns, sweep, thresholds_to_try
-from offeval.checks.batch import needs_judge, needs_verifier
+from offeval.checks.base import checks_of
 from offeval.core.cases import Suite
 from offeval.core.errors import SetupError
-from offeval.core.expectations import Adherence, Mode, Similarity
 from offeval.core.results import CaseResult, CheckResult
-from offeval.core.settings import Settings
+from offeval.core.settings import Mode, Settings
 from offeval.inputs.formats.registry import name_of
-from offeval.models.catalog import Role
 from offeval.models.selection import Models
 from offeval.pipeline.run import Progress
 
 WORST_OF_EACH_KIND = 10
 _BINS = 20
 _NAMES = {"embedding": "cosine alone", "auto": "similarity", "llm": "similarity by the judge"}
-_ROLES: dict[Mode | None, tuple[Role, ...]] = {"embedding": ("embedder",), "auto": ("embedder", "verifier")}
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,14 +47,14 @@ class Candidate:
         return _NAMES[self.mode] if self.mode else f"{self.metric}{' --fast' * self.is_fast(settings)}"
 
     def is_fast(self, settings: Settings) -> bool:
-        return settings.fast and self.metric == Adherence.type
+        return settings.fast and self.metric == "adherence"
 
 
 def candidates(settings: Settings, mode: Mode | None) -> list[Candidate]:
     """The cheapest first. Without `mode`, similarity is tried with and without the verifier."""
     modes: Sequence[Mode] = [mode] if mode else list(dict.fromkeys(("embedding", "auto", settings.mode)))
-    similar = [Candidate(Similarity.type, each) for each in modes if Similarity.type in settings.metrics]
-    return similar + [Candidate(metric) for metric in settings.metrics if metric != Similarity.type]
+    similar = [Candidate("similarity", each) for each in modes if "similarity" in settings.metrics]
+    return similar + [Candidate(metric) for metric in settings.metrics if metric != "similarity"]
 
 
 def calibrate(
@@ -68,7 +67,7 @@ def calibrate(
     progress: Progress,
 ) -> Calibration:
     """`limit` is the largest share of wrong answers that may pass."""
-    lacking = _lacking(wanted, settings, notice)
+    lacking = _lacking(wanted, suite, settings, notice)
     if len(lacking) == len(wanted):
         raise SetupError(" ".join(dict.fromkeys(lacking.values())))
     sample = LabelledSample(np.array(labels.is_right), np.array(labels.groups))
@@ -76,8 +75,8 @@ def calibrate(
     for candidate in wanted:
         if candidate not in lacking:
             notice(f"Scoring by {candidate.name(settings)}.")
-            scorer = ThresholdRuns(suite, candidate.metric, candidate.mode, settings, notice, progress)
-            measures.append(_measure(candidate, scorer, sample, settings, limit))
+            runs = ThresholdRuns(suite, candidate.metric, candidate.mode, settings, notice, progress)
+            measures.append(_measure(candidate, runs, sample, settings, limit))
     right, groups = sum(labels.is_right), max(labels.groups) + 1
     unadvised = Calibration(
         source=name_of(Path(suite.source)),
@@ -96,44 +95,42 @@ def calibrate(
     return advise(unadvised)
 
 
-def _lacking(wanted: Sequence[Candidate], settings: Settings, notice: Callable[[str], None]) -> dict[Candidate, str]:
-    """Why each measure that cannot run cannot. A model that is named and missing raises, before any work is done."""
-    models = Models(settings, notice)
-    find = {"embedder": models.embedder, "verifier": models.verifier, "judge": models.judge}
-    try:
-        needs = ((each, role) for each in wanted for role in _roles(each, models))
-        return {each: models.missing(role) for each, role in needs if find[role]() is None}  # type: ignore[operator]
-    finally:
-        models.close()
-
-
-def _roles(candidate: Candidate, models: Models) -> Sequence[Role]:
-    if candidate.metric != Adherence.type:
-        return _ROLES.get(candidate.mode, ("judge",))
-    leaf = Adherence(references=())
-    needs: dict[Role, bool] = {"judge": needs_judge(leaf, models), "verifier": needs_verifier(leaf, models)}
-    return [role for role, is_needed in needs.items() if is_needed]
+def _lacking(
+    wanted: Sequence[Candidate], suite: Suite, settings: Settings, notice: Callable[[str], None]
+) -> dict[Candidate, str]:
+    """Why each check that cannot run cannot. A model that is named and missing raises, before any work is done."""
+    checks: dict[str, Any] = {check.type: check for check in checks_of(suite.examples[0])}
+    lacking: dict[Candidate, str] = {}
+    with contextlib.closing(Models(settings, notice)) as models:
+        for each in wanted:
+            check = replace(checks[each.metric], mode=each.mode) if each.mode else checks[each.metric]
+            needed = check.models_needed(models)
+            if each.mode == "auto":  # a judge that stands in for the embedder is another check
+                needed["embedder"] = models.embedder()
+            if missing := [role for role, model in needed.items() if model is None]:
+                lacking[each] = models.missing(missing[-1])
+    return lacking
 
 
 def _measure(
-    candidate: Candidate, scorer: ThresholdRuns, sample: LabelledSample, settings: Settings, limit: float | None
+    candidate: Candidate, runs: ThresholdRuns, sample: LabelledSample, settings: Settings, limit: float | None
 ) -> Measure:
-    in_force = scorer.leaf(scorer.suite.examples[0])
+    in_force = runs.leaf(runs.suite.examples[0])
     is_fast = candidate.is_fast(settings)
     votes = None if is_fast else getattr(in_force, "votes", None)
-    swept = sweep(scorer, thresholds_to_try(votes, in_force.threshold))
+    swept = sweep(runs, thresholds_to_try(votes, in_force.threshold))
     curve = tuple(Point(bar, agreement(swept, sample, at)) for at, bar in enumerate(swept.thresholds))
     best = best_position(swept, sample, limit)
     held_out, fold_thresholds = cross_validated(swept, sample, limit)
     fitted = curve[best].agreement
-    disagreements = _worst(scorer, swept, sample, best)
+    disagreements = _worst(runs, swept, sample, best)
     return Measure(
         name=candidate.name(settings),
         metric=candidate.metric,
         mode=candidate.mode,
         votes=votes,
         fast=is_fast,
-        models=tuple(scorer.models.values()),
+        models=tuple(runs.models.values()),
         threshold=swept.thresholds[best],
         held_out=held_out,
         fold_thresholds=fold_thresholds,
@@ -157,7 +154,7 @@ def _histogram(swept: Sweep, sample: LabelledSample, votes: int | None) -> tuple
     return tuple(Bin(low, high, int(r), int(w)) for (low, high), r, w in zip(bounds, right, wrong, strict=True))
 
 
-def _worst(scorer: ThresholdRuns, swept: Sweep, sample: LabelledSample, at: int) -> tuple[Disagreement, ...]:
+def _worst(runs: ThresholdRuns, swept: Sweep, sample: LabelledSample, at: int) -> tuple[Disagreement, ...]:
     """Wrong answers that pass, right ones that fail, then errors. They are run again for their reasons at `at`."""
     threshold = swept.thresholds[at]
     order = np.argsort(-np.abs(swept.scores - threshold), kind="stable")
@@ -165,12 +162,12 @@ def _worst(scorer: ThresholdRuns, swept: Sweep, sample: LabelledSample, at: int)
     passed, failed = at < swept.passes_before[order], at >= swept.fails_from[order]
     rows = [int(row) for kind in (passed, failed, ~passed & ~failed) for row in order[kind][:WORST_OF_EACH_KIND]]
     thresholds = dict.fromkeys(rows, threshold)
-    places = {row: case.place for row, case in enumerate(scorer.suite.read()) if row in thresholds}
+    places = {row: case.place for row, case in enumerate(runs.suite.read()) if row in thresholds}
     found: dict[int, Disagreement] = {}
 
     def take(row: int, result: CaseResult, check: CheckResult) -> None:
         texts = (result.question, check.reference, result.response, check.reason)
         found[row] = Disagreement(result.id, places[row], bool(sample.is_right[row]), check.status, check.score, *texts)
 
-    scorer.run(thresholds, take)
+    runs.run(thresholds, take)
     return tuple(found[row] for row in rows)

@@ -1,14 +1,17 @@
-"""A calibration as lines of text: for the terminal, and for the comments that go into the settings."""
+"""A calibration as lines of text, for the terminal and the settings file, and as the file that `--output` names."""
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import asdict
 from math import ceil
+from pathlib import Path
 
 from typer import style
 
 from offeval.calibrate.advice import decimal, leader, percent
 from offeval.calibrate.results import Calibration, Measure
 from offeval.core.results import CaseResult, CheckResult
+from offeval.reports.documents import write_document
 from offeval.reports.terminal import case_block, model_lines, printable
 
 _BAR = 24
@@ -103,3 +106,14 @@ def _disagreements(measure: Measure, *, verbose: bool) -> Iterator[str]:
             )
             name = f"{case.id}, labelled {'right' if case.label else 'wrong'} ({case.place})"
             yield case_block(CaseResult(name, "", case.question, case.response, (check,)), verbose=False)
+
+
+def write_calibration(path: Path, calibration: Calibration) -> None:
+    if path.suffix.lower() == ".html":
+        from offeval.calibrate.page import write_calibration_page
+
+        write_calibration_page(path, calibration)
+        return
+    best = calibration.recommended
+    recommended = best and {name: getattr(best, name) for name in ("name", "metric", "mode", "threshold")}
+    write_document(path, "calibration", asdict(calibration) | {"recommended": recommended})

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass
 
-from offeval.core.expectations import Mode
 from offeval.core.results import ModelUse, Status
+from offeval.core.settings import Mode
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,11 +13,10 @@ from typing import Any
 import numpy as np
 
 from offeval.calibrate.agreement import Sweep
-from offeval.checks.rules.base import reaches
 from offeval.core.cases import Case, Suite
-from offeval.core.expectations import Combined, Mode
-from offeval.core.results import CaseResult, CheckResult, ModelUse
-from offeval.core.settings import Settings
+from offeval.core.expectations import Combined
+from offeval.core.results import CaseResult, CheckResult, ModelUse, reaches
+from offeval.core.settings import Mode, Settings
 from offeval.pipeline.run import Progress, execute
 
 
@@ -65,9 +64,9 @@ class ThresholdRuns:
         return replace(case, expectations=(Combined(operator="and", expectations=(leaf,)),))
 
 
-def sweep(scorer: ThresholdRuns, thresholds: tuple[float, ...]) -> Sweep:
+def sweep(runs: ThresholdRuns, thresholds: tuple[float, ...]) -> Sweep:
     # Above its best reference's score, a case fails, unless another of its references is an error there.
-    has_several = [len(getattr(scorer.leaf(case), "references", ())) > 1 for case in scorer.suite.read()]
+    has_several = [len(getattr(runs.leaf(case), "references", ())) > 1 for case in runs.suite.read()]
     size = len(has_several)
     passes_before = np.zeros(size, np.int64)
     undecided_from = np.zeros(size, np.int64)
@@ -92,7 +91,7 @@ def sweep(scorer: ThresholdRuns, thresholds: tuple[float, ...]) -> Sweep:
         is_new, never_failed = undecided_from == passes_before, fails_from == len(thresholds)
         middle = (undecided_from + fails_from) // 2
         positions = np.select([is_new, never_failed], [undecided_from, fails_from - 1], middle)
-        scorer.run({int(row): thresholds[positions[row]] for row in rows}, take)
+        runs.run({int(row): thresholds[positions[row]] for row in rows}, take)
     return Sweep(thresholds, passes_before, fails_from, scores)
 
 

@@ -1,1 +1,1 @@
-"""One module for each kind of expectation. A check takes a batch and returns a batch, and knows no file or terminal."""
+"""One module for each kind of check, listed in `registry`. A check scores a batch, and knows no file or terminal."""

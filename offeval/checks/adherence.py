@@ -1,153 +1,185 @@
-"""Adherence: with the reference as the answer key, does the response earn full credit?
+"""`adherence`: with the reference as the answer key, does the response earn full credit?
 
 The response is read and compared exactly where it can be (`answers`), the verifier finds what it does with each fact
-(`verifier`), and the judge votes (`judging`). Under `--fast` the verifier's chance is the score.
+(`verifier`), and the judge votes (`judges`). Under `--fast` the verifier's chance is the score.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
+from offeval.answers.comparison import compare
 from offeval.backends.generation import ModelError
-from offeval.checks.base import Task, best_of, with_settler
-from offeval.checks.findings import verified, with_fault
-from offeval.checks.rules.base import reaches
-from offeval.checks.voted import by_judge, voted
+from offeval.checks.base import ReferenceCheck, Task, best_of, key, with_settled_by
+from offeval.checks.voted import Voted, voted
 from offeval.core.batching import in_groups
-from offeval.core.expectations import Adherence
-from offeval.core.results import CheckResult
+from offeval.core.expectations import GivenFact, Reference
+from offeval.core.results import CheckResult, reaches
+from offeval.core.settings import Settings
 from offeval.judges.base import Judge
 from offeval.judges.requests import JudgeRequest
+from offeval.models.base import CachedModel
+from offeval.models.catalog import Role
 from offeval.models.selection import Models
 from offeval.text.relevance import recall
 from offeval.verifier.findings import Findings
 from offeval.verifier.reasons import FailureReason, failure_reason, likeliest_reason
 
-Pair = tuple[Task[Adherence], str]
-"""A task, and one of its references."""
-
 _CLEAR_PASS = 0.9
-"""A score that spares reading the other references."""
+"""A chance that spares reading the other references."""
 
 
-def check_adherence(tasks: Sequence[Task[Adherence]], models: Models) -> list[CheckResult]:
-    check = partial(by_votes, models=models)
+@dataclass(frozen=True, kw_only=True)
+class Adherence(Voted, ReferenceCheck):
+    """With the reference as the answer key, the response earns full credit."""
 
-    def by_panel(group: Sequence[Task[Adherence]]) -> list[CheckResult]:
-        return by_judge(group, Adherence.type, models, check, exam=check)
+    type = asks = "adherence"
+    references: tuple[str, ...] = key((), name="value", help="A reference, or a list of acceptable ones.")
+    facts: tuple[GivenFact, ...] = key((), help="In place of `value`: the reference as a list of facts.")
+    criteria: str | None = key(None, may_be_blank=False, help="Your own definition of equivalent.")
+    strict: bool = key(False, help="Nothing may be added to the reference either.")
 
-    if not models.settings.fast:
-        return by_panel(tasks)
+    @classmethod
+    def score(cls, tasks: Sequence[Task[Self]], models: Models) -> list[CheckResult]:
+        by_votes = super().score
+        if not models.settings.fast:
+            return by_votes(tasks, models)
 
-    def fast(needs_judge: bool, group: list[Task[Adherence]]) -> list[CheckResult]:
-        if needs_judge:
-            return by_panel(group)
-        results = _best_reference(group, lambda pairs: _by_chance(pairs, models))
-        # What the verifier cannot read, a judge that works without it may.
-        unread = [
-            at for at, result in enumerate(results) if result.status == "error" and _is_unaided(group[at], models)
-        ]
-        for at, result in zip(unread, by_panel([group[at] for at in unread]), strict=True):
-            results[at] = result
-        return results
+        def fast(needs_judge: bool, group: list[Task[Self]]) -> list[CheckResult]:
+            if needs_judge:
+                return by_votes(group, models)
+            results = _by_best_reference(group, lambda own: _by_chance(own, models))
+            # What the verifier cannot read, a judge that works without it may.
+            errors = (at for at, result in enumerate(results) if result.status == "error")
+            unread = [at for at in errors if (judge := models.judge(group[at].check.judge)) and not judge.adapter]
+            for at, result in zip(unread, by_votes([group[at] for at in unread], models), strict=True):
+                results[at] = result
+            return results
 
-    return list(map(with_settler, in_groups(tasks, lambda task: task.expectation.has_own_demands, fast)))
+        return list(map(with_settled_by, in_groups(tasks, lambda task: task.check.has_own_demands, fast)))
+
+    @classmethod
+    def score_by(cls, judge: Judge, tasks: Sequence[Task[Self]], models: Models) -> list[CheckResult]:
+        if not judge.can_relax and any(task.check.criteria for task in tasks):
+            models.notice(
+                f"{judge.model.name} can apply `criteria` only as a further requirement, never to accept more."
+            )
+        return _by_best_reference(tasks, lambda own: _by_votes(judge, own, models))
+
+    def request(self, task: Task[Self]) -> JudgeRequest:
+        """For the first of its references."""
+        facts = "\n".join(f"{fact.text}{' (optional)' * bool(fact.optional)}" for fact in self.facts)
+        texts = (task.response, facts or task.references[0], task.case.conversation, self.criteria or "")
+        return JudgeRequest(self.asks, *texts, self.strict)
+
+    @property
+    def has_own_demands(self) -> bool:
+        """Only a judge can apply them."""
+        return self.strict or bool(self.criteria)
+
+    def models_needed(self, models: Models) -> dict[Role, CachedModel | None]:
+        if models.settings.fast and not self.has_own_demands:
+            return {"verifier": models.verifier()}
+        judge = models.judge(self.judge)
+        is_aided = judge and judge.adapter  # a chat judge votes without the findings
+        return {"judge": judge, "verifier": models.verifier()} if is_aided else {"judge": judge}
+
+    @classmethod
+    def validate(cls, given: Mapping[str, Any]) -> None:
+        if "references" not in given and "facts" not in given:
+            raise ValueError("adherence needs `value` or `facts`.")
+        if "references" in given and "facts" in given:
+            raise ValueError("adherence has both `value` and `facts`. Keep one.")
+
+    @classmethod
+    def build(cls, settings: Settings, **given: Any) -> Self:
+        check = super().build(settings, **given)
+        return check.with_reference(Reference.of_facts(check.facts)) if check.facts else check
+
+    def with_reference(self, reference: Reference) -> Self:
+        return replace(self, references=reference.texts, facts=reference.facts)
+
+    @classmethod
+    def for_exam(cls, given: str) -> Self:
+        return cls(references=(given,))
 
 
-def by_votes(judge: Judge, tasks: Sequence[Task[Adherence]], models: Models) -> list[CheckResult]:
-    if not judge.can_relax and any(task.expectation.criteria for task in tasks):
-        models.notice(f"{judge.model.name} can apply `criteria` only as a further requirement, never to accept more.")
-
-    def check(pairs: Sequence[Pair]) -> list[CheckResult]:
-        found = _findings(pairs, models)
-        asked = {
-            at: (task, _brief(task, reference, own if judge.uses_findings and isinstance(own, Findings) else None))
-            for at, ((task, reference), own) in enumerate(zip(pairs, found, strict=True))
-            if isinstance(own, Findings) or not judge.uses_findings
-        }
-        results = dict(zip(asked, voted(judge, list(asked.values())), strict=True))
-        return [
-            _explained(results[at], task.expectation, own, decided=judge.uses_findings)
-            if isinstance(own, Findings)
-            else results[at]
-            if at in results
-            else task.error(own.reason)
-            for at, ((task, _), own) in enumerate(zip(pairs, found, strict=True))
-        ]
-
-    return _best_reference(tasks, check)
+Tasks = Sequence[Task[Adherence]]
 
 
-def _best_reference(
-    tasks: Sequence[Task[Adherence]], check: Callable[[Sequence[Pair]], list[CheckResult]]
-) -> list[CheckResult]:
-    """Tries each task's references, the likeliest first, until one clearly passes."""
+def _by_best_reference(tasks: Tasks, score: Callable[[Tasks], list[CheckResult]]) -> list[CheckResult]:
+    """Gives `score` each task with one reference at a time, the likeliest first, until one clearly passes."""
     waiting = [sorted(task.references, key=lambda reference: -recall(reference, task.response)) for task in tasks]
     results: list[list[CheckResult]] = [[] for _ in tasks]
     while current := [at for at, references in enumerate(waiting) if references]:
-        pairs = [(tasks[at], waiting[at].pop(0)) for at in current]
-        for at, (_, reference), result in zip(current, pairs, check(pairs), strict=True):
-            results[at].append(replace(result, reference=reference))
+        narrowed = [Task(tasks[at].case, replace(tasks[at].check, references=(waiting[at].pop(0),))) for at in current]
+        for at, result in zip(current, score(narrowed), strict=True):
+            results[at].append(result)
             if result.passed and (result.score or 0) >= (1 if result.votes else _CLEAR_PASS):
                 waiting[at].clear()
     return list(map(best_of, results))
 
 
-def _findings(pairs: Sequence[Pair], models: Models) -> list[Findings | ModelError]:
+def _findings(tasks: Tasks, models: Models) -> list[Findings | ModelError]:
     verifier = models.verifier()
-    return verified(pairs, verifier) if verifier else [ModelError(models.missing("verifier"))] * len(pairs)
+    if verifier is None:
+        return [ModelError(models.missing("verifier"))] * len(tasks)
+    return verifier.verify_readable(
+        [compare(task.case.conversation, task.check.facts or task.references[0], task.response) for task in tasks]
+    )
 
 
-def _by_chance(pairs: Sequence[Pair], models: Models) -> list[CheckResult]:
+def _by_votes(judge: Judge, tasks: Tasks, models: Models) -> list[CheckResult]:
+    found = _findings(tasks, models)
+    requests = {}
+    for at, (task, findings) in enumerate(zip(tasks, found, strict=True)):
+        if not judge.uses_findings:
+            requests[at] = task.check.request(task)
+        elif isinstance(findings, Findings):
+            requests[at] = replace(task.check.request(task), findings=findings)
+    results = dict(zip(requests, voted(judge, [(tasks[at], request) for at, request in requests.items()]), strict=True))
+
+    def result(at: int, findings: Findings | ModelError) -> CheckResult:
+        if isinstance(findings, ModelError):
+            return results[at] if at in results else tasks[at].error(findings.reason)
+        return _explained(results[at], tasks[at].check, findings, decided=judge.uses_findings)
+
+    return [result(at, findings) for at, findings in enumerate(found)]
+
+
+def _by_chance(tasks: Tasks, models: Models) -> list[CheckResult]:
     def result(task: Task[Adherence], findings: Findings | ModelError) -> CheckResult:
         if isinstance(findings, ModelError):
             return task.error(findings.reason)
-        passed = reaches(findings.chance, task.expectation.threshold)
-        reason = f"The verifier puts the chance that the response is right at {int(100 * findings.chance)}%."
-        reason = "The answers were compared exactly." if findings.comparison.is_settled else reason
-        return _explained(task.verdict(passed, findings.chance, reason), task.expectation, findings, decided=True)
+        passed = reaches(findings.chance, task.check.threshold)
+        summary = f"The verifier puts the chance that the response is right at {int(100 * findings.chance)}%."
+        summary = "The answers were compared exactly." if findings.comparison.is_settled else summary
+        return _explained(task.verdict(passed, findings.chance, summary), task.check, findings, decided=True)
 
-    return [result(task, findings) for (task, _), findings in zip(pairs, _findings(pairs, models), strict=True)]
-
-
-def _brief(task: Task[Adherence], reference: str, findings: Findings | None) -> JudgeRequest:
-    expectation = task.expectation
-    if expectation.facts:
-        reference = "\n".join(f"{fact.text}{' (optional)' * bool(fact.optional)}" for fact in expectation.facts)
-    criteria = expectation.criteria or ""
-    return JudgeRequest(
-        "adherence", task.response, reference, task.case.conversation, criteria, expectation.strict, findings
-    )
+    return list(map(result, tasks, _findings(tasks, models)))
 
 
-def _explained(result: CheckResult, expectation: Adherence, findings: Findings, *, decided: bool) -> CheckResult:
+def _explained(result: CheckResult, check: Adherence, findings: Findings, *, decided: bool) -> CheckResult:
     """`decided` says that the verdict rests on the findings. Otherwise they may show no cause, and none is guessed."""
     if result.status == "error":
         return result
-    details = {**result.details, **findings.details()} | ({"chance": findings.chance} if decided else {})
-    result = replace(result, details=details)
+    result = result.with_details(findings.details())
+    if decided:
+        result = result.with_details({"chance": findings.chance})
     if result.passed:
         return result
-    fault = (
-        failure_reason(findings)
-        or _unmet_demand(expectation, findings)
-        or (likeliest_reason(findings) if decided else None)
-    )
-    return with_fault(result, fault) if fault else result
+    reason = failure_reason(findings) or _unmet_demand(check, findings)
+    if reason is None and decided:
+        reason = likeliest_reason(findings)
+    return reason.added_to(result) if reason else result
 
 
-def _unmet_demand(expectation: Adherence, findings: Findings) -> FailureReason | None:
+def _unmet_demand(check: Adherence, findings: Findings) -> FailureReason | None:
     """Every key fact is there, so what the user asked for besides is what failed."""
-    if expectation.criteria:
-        return FailureReason("unmet criteria", expectation.criteria)
-    if expectation.strict:
+    if check.criteria:
+        return FailureReason("unmet criteria", check.criteria)
+    if check.strict:
         reference = " ".join(fact.text for fact in findings.facts)
-        return FailureReason(
-            "added fact", given=min((s.text for s in findings.statements), key=lambda s: recall(s, reference))
-        )
+        statements = (statement.text for statement in findings.statements)
+        return FailureReason("added fact", given=min(statements, key=lambda text: recall(text, reference)))
     return None
-
-
-def _is_unaided(task: Task[Adherence], models: Models) -> bool:
-    judge = models.judge(task.expectation.judge)
-    return judge is not None and judge.adapter is None

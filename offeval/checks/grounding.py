@@ -1,32 +1,38 @@
-"""What each kind of panel question with no reference holds a response to."""
+"""`context_adherence`: do the documents back what the response claims?"""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from typing import Self
 
-from offeval.checks.base import Task
-from offeval.core.expectations import ContextAdherence, InstructionAdherence, PanelQuestion, Rubric
+from offeval.checks.base import Task, key
+from offeval.checks.voted import Voted
 from offeval.judges.requests import JudgeRequest
 from offeval.text.sentences import sentences
 
-LACKS = {
-    "context_adherence": "documents: give a `context`, or put them in the prompt",
-    "instruction_adherence": "instructions: give a system prompt or a question",
-}
 
+@dataclass(frozen=True, kw_only=True)
+class ContextAdherence(Voted):
+    """The response's claims are backed by the documents."""
 
-def brief_for(task: Task[PanelQuestion]) -> JudgeRequest:
-    """Its standard is blank if the case lacks what `LACKS` names."""
-    case, expectation = task.case, task.expectation
-    brief = JudgeRequest(expectation.type, task.response, question=case.conversation)  # type: ignore[arg-type]
-    match expectation:
-        case Rubric():
-            brief = replace(brief, standard=expectation.rubric)
-        case ContextAdherence(context=()):
-            given = sentences("\n".join(message.content for message in case.prompt if message.role != "assistant"))
-            documents = "\n".join(sentence for sentence in given if not sentence.endswith("?"))  # asking backs nothing
-            brief = replace(brief, standard=documents, question=" ".join(s for s in given if s.endswith("?")))
-        case ContextAdherence():
-            brief = replace(brief, standard="\n\n".join(expectation.context), question=case.question or "")
-        case InstructionAdherence():
-            rules = case.system_prompt or next((m.content for m in case.prompt if m.role == "user"), "")
-            brief = replace(brief, standard=rules, question="" if rules == brief.question else brief.question)
-    return brief
+    type = asks = "context_adherence"
+    context: tuple[str, ...] = key((), help="The documents. By default they are in the prompt.")
+
+    def request(self, task: Task[Self]) -> JudgeRequest:
+        if self.context:
+            return JudgeRequest(self.asks, task.response, "\n\n".join(self.context), task.case.question or "")
+        given = sentences("\n".join(message.content for message in task.case.prompt if message.role != "assistant"))
+        documents = "\n".join(sentence for sentence in given if not sentence.endswith("?"))  # asking backs nothing
+        return JudgeRequest(self.asks, task.response, documents, " ".join(s for s in given if s.endswith("?")))
+
+    def with_context(self, context: tuple[str, ...]) -> Self:
+        return self if self.context else replace(self, context=context)
+
+    def texts(self, task: Task[Self]) -> list[str]:
+        return [*super().texts(task), *self.context]
+
+    def what_is_lacking(self, task: Task[Self]) -> str | None:
+        has_documents = self.request(task).reference.strip()
+        return None if has_documents else "has no documents: give a `context`, or put them in the prompt."
+
+    @classmethod
+    def for_exam(cls, given: str) -> Self:
+        return cls(context=(given,))

@@ -7,13 +7,15 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 
 from offeval.answers.reasoning import split_reasoning
-from offeval.checks.readability import Readability
+from offeval.checks.base import ReferenceCheck
+from offeval.checks.similarity import Similarity
 from offeval.core.batching import for_each_of
 from offeval.core.cases import Case
 from offeval.core.errors import SetupError
-from offeval.core.expectations import Adherence, Expectation, Similarity
-from offeval.core.results import CaseResult, CheckResult
+from offeval.core.expectations import Expectation
+from offeval.core.results import CaseResult, CheckResult, Details
 from offeval.models.encoders import Embedder
+from offeval.models.readability import Readability
 from offeval.models.selection import Models
 from offeval.vectors.reference_index import Vectors, index_path, nearest
 
@@ -22,8 +24,8 @@ MAX_LOOKUPS = 200
 MAX_EMBEDDED = 2000
 """References that are embedded for these look-ups alone, because scoring did not leave their vectors at hand."""
 CLOSE = 0.7
-# How much closer the other reference must be. Cosine did not decide an adherence check, so it must say more there.
-_MARGINS = {Similarity.type: 0.01, Adherence.type: 0.15}
+# How much closer the other reference must be. Where cosine did not decide the check, it must say more.
+_MARGIN, _MARGIN_BY_COSINE = 0.15, 0.01
 _FIRMER_KINDS = ("wrong value", "contradiction")
 _BLOCK = 4096
 
@@ -31,7 +33,7 @@ Cases = Callable[[], Iterator[Case]]
 
 
 @dataclass(frozen=True, slots=True)
-class _Miss:
+class _FailedCheck:
     position: int
     result: CaseResult
     check: int
@@ -40,13 +42,13 @@ class _Miss:
 
 
 @dataclass(slots=True)
-class _Search:
+class _References:
     """What is known for one embedder."""
 
     embedder: Embedder
     owners: dict[bytes, str] = field(default_factory=dict)
     """Each reference's first case, by the key of its vector: a million vectors would not fit in memory."""
-    misses: list[_Miss] = field(default_factory=list)
+    misses: list[_FailedCheck] = field(default_factory=list)
     scored_by_cosine: bool = False
 
 
@@ -57,13 +59,13 @@ class _VectorsLostError(Exception):
 class Neighbours:
     def __init__(self, models: Models) -> None:
         self._models = models
-        self._searches: dict[Embedder, _Search] = {}
-        self._by_choice: dict[tuple[bool, str | None], _Search | None] = {}
+        self._searches: dict[Embedder, _References] = {}
+        self._by_choice: dict[tuple[bool, str | None], _References | None] = {}
 
     def observe(self, position: int, case: Case, result: CaseResult) -> None:
         for index, (expectation, check) in enumerate(zip(case.expectations, result.checks, strict=True)):
             by_cosine = check.details.get("mode") in ("auto", "embedding")
-            if not (by_cosine or isinstance(expectation, Adherence)) or not (search := self._search(expectation)):
+            if (isinstance(expectation, Similarity) and not by_cosine) or not (search := self._search(expectation)):
                 continue
             search.scored_by_cosine |= by_cosine
             references = _references(expectation)
@@ -73,7 +75,7 @@ class Neighbours:
                 # One that was generated is only in the result.
                 response = split_reasoning(case.response or result.response or "").answer
                 if response.strip():
-                    search.misses.append(_Miss(position, result, index, response, references))
+                    search.misses.append(_FailedCheck(position, result, index, response, references))
 
     def amendments(self, cases: Cases) -> dict[int, CaseResult]:
         """`cases` reads the run's cases again. That is needed only for references whose vectors are not cached."""
@@ -90,8 +92,8 @@ class Neighbours:
                 self._models.notice(f"Failures were not compared with other cases' references: {cause}")
         return amended
 
-    def _search(self, expectation: Expectation) -> _Search | None:
-        if not isinstance(expectation, Similarity | Adherence):
+    def _search(self, expectation: Expectation) -> _References | None:
+        if not isinstance(expectation, ReferenceCheck):
             return None
         choice = (True, expectation.embedder) if isinstance(expectation, Similarity) else (False, None)
         if choice not in self._by_choice:
@@ -99,10 +101,10 @@ class Neighbours:
                 embedder = self._models.embedder(choice[1]) if choice[0] else self._models.default_embedder()
             except SetupError:  # adherence is scored without one
                 embedder = None
-            self._by_choice[choice] = self._searches.setdefault(embedder, _Search(embedder)) if embedder else None
+            self._by_choice[choice] = self._searches.setdefault(embedder, _References(embedder)) if embedder else None
         return self._by_choice[choice]
 
-    def _look_up(self, search: _Search, cases: Cases) -> Iterator[tuple[_Miss, str, float]]:
+    def _look_up(self, search: _References, cases: Cases) -> Iterator[tuple[_FailedCheck, str, float]]:
         embedder, folder = search.embedder, search.embedder.cache.folder
         keeps_index = folder is not None and search.scored_by_cosine
         if not keeps_index and not (search.misses and len(search.owners) > 1):
@@ -123,10 +125,11 @@ class Neighbours:
             cosine = min(1.0, float(cosines.max()))
             if cosine >= CLOSE and not readability.unreadable(miss.response):
                 own = float((_embedded(embedder, miss.references) @ query).max())
-                if cosine >= own + _MARGINS[miss.result.checks[miss.check].type]:
+                is_by_cosine = miss.result.checks[miss.check].type == Similarity.type
+                if cosine >= own + (_MARGIN_BY_COSINE if is_by_cosine else _MARGIN):
                     yield miss, search.owners[candidates[int(cosines.argmax())]], cosine
 
-    def _keys_with_vectors(self, search: _Search, cases: Cases) -> list[bytes]:
+    def _keys_with_vectors(self, search: _References, cases: Cases) -> list[bytes]:
         embedder, keys = search.embedder, list(search.owners)
         lacking = {key for block in _blocks(keys) for key in set(block).difference(embedder.cached_vectors(block))}
         if lacking and search.misses:
@@ -153,12 +156,10 @@ def _references(expectation: Expectation) -> list[str]:
 
 
 def _noted(check: CheckResult, other: str, cosine: float) -> CheckResult:
-    details = {**check.details, "closer_to": other}
-    if details.get("kind") not in _FIRMER_KINDS:
+    details = Details(closer_to=other)
+    if check.details.get("kind") not in _FIRMER_KINDS:
         details["kind"] = "another case's answer"
-    ours, cue, judges = check.reason.partition(" Judge: ")
-    note = f" The response is closer to the reference of case {other} ({cosine:.2f})."
-    return replace(check, reason=ours + note + cue + judges, details=details)
+    return check.with_details(details, f"The response is closer to the reference of case {other} ({cosine:.2f}).")
 
 
 def _embedded(embedder: Embedder, texts: Sequence[str]) -> Vectors:

@@ -1,110 +1,161 @@
-"""The expectations that a panel of the judge's votes decides. They differ only in the question that is put."""
+"""The checks that the judge's votes decide. The score is the share of yes votes, and the status follows from it."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import replace
-from typing import TypeVar
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self, TypeVar
 
 from offeval.backends.generation import ModelError
-from offeval.checks.base import Task
-from offeval.checks.grounding import brief_for
-from offeval.checks.readability import Readability
-from offeval.checks.rules.base import reaches
+from offeval.checks.base import Cost, ModelCheck, Task, key
+from offeval.checks.registry import find_check
 from offeval.core.batching import in_groups
-from offeval.core.expectations import PanelQuestion, Similarity
-from offeval.core.results import CheckResult
-from offeval.judges.base import Judge, judge_for
-from offeval.judges.exam import Check, disqualification
-from offeval.judges.requests import JudgeRequest
-from offeval.judges.votes import Panel
+from offeval.core.cases import Case, Message
+from offeval.core.results import CheckResult, Details, reaches
+from offeval.core.settings import MAX_VOTES, VOTES, Settings
+from offeval.judges.base import Judge
+from offeval.judges.exam import ExamCase, disqualification, exam_cases
+from offeval.judges.registry import judge_for
+from offeval.judges.requests import CheckType, JudgeRequest
+from offeval.judges.votes import Votes
+from offeval.models.base import CachedModel
+from offeval.models.catalog import Role
 from offeval.models.language import LanguageModel
+from offeval.models.readability import Readability
 from offeval.models.selection import Models
 
-Judged = TypeVar("Judged", bound=Task[PanelQuestion | Similarity])
+Judged = TypeVar("Judged", bound=Task[Any])
+Answer = TypeVar("Answer")
 
 
-def check_by_panel(tasks: Sequence[Task[PanelQuestion]], models: Models) -> list[CheckResult]:
-    """The tasks are all of one type, and have no reference."""
+@dataclass(frozen=True, kw_only=True)
+class Voted(ModelCheck, ABC):
+    asks: ClassVar[CheckType]
+    """Which of the judges' questions it puts. A judge must have passed the exam on that one."""
 
-    def check(judge: Judge, group: list[Task[PanelQuestion]]) -> list[CheckResult]:
-        return voted(judge, [(task, brief_for(task)) for task in group])
+    threshold: float = key(0.5, between=(0, 1), help="The share of yes votes that passes.")
+    votes: int = key(VOTES, between=(1, MAX_VOTES))
+    judge: str | None = key(None, name="model")
 
-    return by_judge(tasks, tasks[0].expectation.type, models, check, exam=check)
+    @abstractmethod
+    def request(self, task: Task[Self]) -> JudgeRequest: ...
+
+    @classmethod
+    def score(cls, tasks: Sequence[Task[Self]], models: Models) -> list[CheckResult]:
+        return by_judge(tasks, cls.asks, models, lambda judge, own: cls.score_by(judge, own, models))
+
+    @classmethod
+    def score_by(cls, judge: Judge, tasks: Sequence[Task[Self]], models: Models) -> list[CheckResult]:
+        return voted(judge, [(task, task.check.request(task)) for task in tasks])
+
+    @classmethod
+    def defaults(cls, settings: Settings) -> dict[str, Any]:
+        return super().defaults(settings) | {"votes": settings.votes}
+
+    @classmethod
+    def for_exam(cls, given: str) -> Self:
+        """`given` is what a case of its exam holds the response to."""
+        return cls()
+
+    @property
+    def cost(self) -> Cost:
+        return "judge"
+
+    def models_needed(self, models: Models) -> dict[Role, CachedModel | None]:
+        return {"judge": models.judge(self.judge)}
 
 
 def by_judge(
-    tasks: Sequence[Judged],
-    topic: str,
-    models: Models,
-    check: Callable[[Judge, list[Judged]], list[CheckResult]],
-    *,
-    exam: Check,
+    tasks: Sequence[Judged], exam: CheckType, models: Models, score: Callable[[Judge, list[Judged]], list[CheckResult]]
 ) -> list[CheckResult]:
-    """Gives `check` each judge with its tasks, if that judge has passed the exam on `topic`."""
+    """Gives `score` each judge with its tasks, if that judge has passed the exam."""
 
     def with_judge(model: LanguageModel | None, group: list[Judged]) -> list[CheckResult]:
         if model is None:
             return [task.error(models.missing("judge")) for task in group]
         judge = judge_for(model)
-        if reason := disqualification(judge, topic, exam, models):
+        if reason := disqualification(model, exam, lambda: sit_exam(judge, exam, models), models):
             return [task.error(reason, model=model.name) for task in group]
-        return [replace(result, model=model.name) for result in check(judge, group)]
+        return [replace(result, model=model.name) for result in score(judge, group)]
 
-    return in_groups(tasks, lambda task: models.judge(task.expectation.judge), with_judge)
-
-
-def voted(judge: Judge, questions: Sequence[tuple[Task[PanelQuestion], JudgeRequest]]) -> list[CheckResult]:
-    """The score is the share of yes votes, and the status follows from the score."""
-
-    def with_votes(votes: int, group: list[tuple[Task[PanelQuestion], JudgeRequest]]) -> list[CheckResult]:
-        briefing = Briefing(judge, [brief for _, brief in group])
-        legible = [brief for _, brief in group if not briefing.obstacle(brief)]
-        panels = dict(zip(legible, judge.vote(list(map(briefing.shown, legible)), votes), strict=True))
-
-        def result(task: Task[PanelQuestion], brief: JudgeRequest) -> CheckResult:
-            panel = panels.get(brief) or ModelError(briefing.obstacle(brief) or "")
-            if isinstance(panel, ModelError):
-                return task.error(panel.reason)
-            counted = _counted(task, panel)
-            is_compared = brief.topic in ("adherence", "context_adherence")
-            obstacle = briefing.obstacle_to_passing(brief) if counted.passed and is_compared else None
-            return task.error(obstacle, votes=panel.votes) if obstacle else counted
-
-        return [result(task, brief) for task, brief in group]
-
-    return in_groups(questions, lambda each: each[0].expectation.votes, with_votes)
+    return in_groups(tasks, lambda task: models.judge(task.check.judge), with_judge)
 
 
-def _counted(task: Task[PanelQuestion], panel: Panel) -> CheckResult:
-    votes, threshold = len(panel.votes), task.expectation.threshold
-    score = panel.yes / votes
-    is_tie = 2 * panel.yes == votes
+def sit_exam(judge: Judge, exam: CheckType, models: Models) -> int:
+    """How many of its cases the judge gets right."""
+    kind = find_check(exam)
+    assert issubclass(kind, Voted)
+
+    def task(case: ExamCase) -> Task[Voted]:
+        check = kind.for_exam(case.given)
+        system = [Message("system", case.system)] if case.system else []
+        return Task(
+            Case("exam", "exam", "exam", (check,), (*system, Message("user", case.question)), case.response), check
+        )
+
+    cases = exam_cases(exam)
+    results = kind.score_by(judge, list(map(task, cases)), models)
+    return sum(result.status == case.status for result, case in zip(results, cases, strict=True))
+
+
+def voted(judge: Judge, questions: Sequence[tuple[Task[Voted], JudgeRequest]]) -> list[CheckResult]:
+    def with_votes(count: int, group: list[tuple[Task[Voted], JudgeRequest]]) -> list[CheckResult]:
+        reader = ReadableRequests(judge, [request for _, request in group])
+        answers = reader.ask(lambda requests: judge.vote(requests, count))
+
+        def result(task: Task[Voted], request: JudgeRequest) -> CheckResult:
+            votes = answers[request]
+            if isinstance(votes, ModelError):
+                return task.error(votes.reason)
+            counted = _counted(task, votes)
+            is_compared = request.check_type in ("adherence", "context_adherence")
+            problem = reader.unreadable_difference(request) if counted.passed and is_compared else None
+            return task.error(problem, votes=votes.votes) if problem else counted
+
+        return [result(task, request) for task, request in group]
+
+    return in_groups(questions, lambda each: each[0].check.votes, with_votes)
+
+
+def _counted(task: Task[Voted], votes: Votes) -> CheckResult:
+    count, threshold = len(votes.votes), task.check.threshold
+    score = votes.yes / count
+    is_tie = 2 * votes.yes == count
     passed = reaches(score, threshold) and not (is_tie and threshold >= 0.5)
-    reason = f"{panel.yes} of {votes} {'votes' if votes > 1 else 'vote'} said yes{', a tie' * is_tie}"
-    details = ({"parts": panel.parts} if panel.parts > 1 else {}) | ({"quoted": True} if panel.quotes else {})
-    return task.verdict(passed, score, f"{reason}. Judge: {panel.explanation}", votes=panel.votes, details=details)
+    summary = f"{votes.yes} of {count} {'votes' if count > 1 else 'vote'} said yes{', a tie' * is_tie}."
+    details = Details()
+    if votes.parts > 1:
+        details["parts"] = votes.parts
+    if votes.quotes:
+        details["quoted"] = True
+    return task.verdict(passed, score, summary, explanation=votes.explanation, votes=votes.votes, details=details)
 
 
-class Briefing:
-    """Briefs as one judge will see them."""
+class ReadableRequests:
+    """Shows a judge only text that it can read."""
 
-    def __init__(self, judge: Judge, briefs: Sequence[JudgeRequest]) -> None:
-        self._shown = {brief: judge.shown(brief) for brief in briefs}
-        texts = (text for b in self._shown.values() for text in (b.standard, b.response, b.question, b.criteria))
-        self._readability = Readability(judge.model, texts)
+    def __init__(self, judge: Judge, requests: Sequence[JudgeRequest]) -> None:
+        self._shown = {request: judge.shown(request) for request in requests}
+        self._readability = Readability(judge.model, (text for each in self._shown.values() for text in each.texts))
 
-    def shown(self, brief: JudgeRequest) -> JudgeRequest:
-        shown = self._shown[brief]
+    def ask(
+        self, ask: Callable[[list[JudgeRequest]], Sequence[Answer | ModelError]]
+    ) -> dict[JudgeRequest, Answer | ModelError]:
+        errors = {request: ModelError(problem) for request in self._shown if (problem := self._unreadable(request))}
+        readable = [request for request in self._shown if request not in errors]
+        return {**errors, **dict(zip(readable, ask(list(map(self._as_asked, readable))), strict=True))}
+
+    def unreadable_difference(self, request: JudgeRequest) -> str | None:
+        shown = self._shown[request]
+        return self._readability.unreadable_difference(shown.reference, shown.response)
+
+    def _as_asked(self, request: JudgeRequest) -> JudgeRequest:
+        shown = self._shown[request]
         # Beside a reference, the question is only background: one that cannot be read is left out.
-        if brief.topic in ("adherence", "similarity") and self._readability.unreadable(shown.question):
+        if request.check_type in ("adherence", "similarity") and self._readability.unreadable(shown.question):
             return replace(shown, question="")
         return shown
 
-    def obstacle(self, brief: JudgeRequest) -> str | None:
-        shown = self.shown(brief)
-        obstacle = self._readability.unreadable(shown.standard, shown.response, shown.question, shown.criteria)
+    def _unreadable(self, request: JudgeRequest) -> str | None:
+        problem = self._readability.unreadable(*self._as_asked(request).texts)
         # What is shown has lost its accents, so the user's own spelling is quoted if it can be.
-        return obstacle and (self._readability.unreadable(brief.standard, brief.response) or obstacle)
-
-    def obstacle_to_passing(self, brief: JudgeRequest) -> str | None:
-        shown = self._shown[brief]
-        return self._readability.unreadable_difference(shown.standard, shown.response)
+        return problem and (self._readability.unreadable(request.reference, request.response) or problem)

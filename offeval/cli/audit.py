@@ -54,11 +54,10 @@ def audit(
     pairs that could have failed the audit were left unchecked.
     """
     from offeval.audit.flow import audit
-    from offeval.audit.render import audit_lines
+    from offeval.audit.render import audit_lines, write_audit
     from offeval.cli.outputs import check_outputs
     from offeval.inputs.loading import from_paths, load
     from offeval.redaction.boundary import Boundary
-    from offeval.reports.documents import write_audit
     from offeval.reports.progress import notice, progress
 
     failing = _failing_kinds(fail_on)

@@ -66,12 +66,11 @@ def calibrate(
     """
     from offeval.calibrate.flow import calibrate, candidates
     from offeval.calibrate.labels import read_labels
-    from offeval.calibrate.render import calibration_lines
+    from offeval.calibrate.render import calibration_lines, write_calibration
     from offeval.cli.outputs import check_outputs
     from offeval.inputs.loading import from_paths, load
     from offeval.inputs.settings.options import settings_file
     from offeval.redaction.boundary import Boundary
-    from offeval.reports.documents import write_calibration
     from offeval.reports.progress import notice, progress
 
     if max_false_pass is not None and not 0 <= max_false_pass <= 1:

@@ -16,7 +16,7 @@ _WRITERS = {
     ".parquet": ("result_files", "write_parquet"),
     ".xml": ("junit", "write_junit"),
     ".md": ("markdown", "write_markdown"),
-    ".html": ("pages", "write_run_page"),
+    ".html": ("pages.run", "write_run_page"),
 }
 
 

@@ -189,9 +189,9 @@ def _write(output: Path, saved: "Run", gate: "Gate | None") -> None:
     from offeval.cli.outputs import write_output
 
     if gate and output.suffix.lower() == ".md":
-        from offeval.reports.markdown import write_markdown
+        from offeval.compare.markdown import write_gate_markdown
 
-        write_markdown(output, saved, gate)
+        write_gate_markdown(output, saved, gate)
     else:
         write_output(output, saved)
 

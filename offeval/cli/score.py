@@ -32,7 +32,6 @@ def score(
 ) -> None:
     """Score one response against one reference, by both measures."""
     from offeval.api import one_pair
-    from offeval.core.expectations import Adherence, Similarity
     from offeval.core.results import CaseResult
     from offeval.inputs.loading import load
     from offeval.inputs.settings.options import Options
@@ -40,13 +39,10 @@ def score(
     from offeval.reports.progress import notice
     from offeval.reports.terminal import check_lines, model_lines
 
-    if unknown := set(metrics or ()) - {Similarity.type, Adherence.type}:
+    checks: dict[str, dict[str, object]] = {"similarity": {}, "adherence": {"criteria": criteria, "strict": strict}}
+    if unknown := set(metrics or ()) - checks.keys():
         raise InputError(f"--metric: `{min(unknown)}` does not compare a pair. Use similarity or adherence.")
-    measures: dict[type[Similarity] | type[Adherence], dict[str, object]] = {
-        Similarity: {},
-        Adherence: {"criteria": criteria, "strict": strict},
-    }
-    chosen = {kind: own for kind, own in measures.items() if not metrics or kind.type in metrics}
+    chosen = {name: own for name, own in checks.items() if not metrics or name in metrics}
     options = Options(
         mode=mode,
         threshold=flags.parse_thresholds(threshold),

@@ -28,7 +28,7 @@ def validate(
     from offeval.inputs.problems import Problems
     from offeval.inputs.settings.options import build_settings
     from offeval.inputs.suites import read_suites
-    from offeval.pipeline.validate import inspect_suite
+    from offeval.pipeline.validate import validate_suite
     from offeval.redaction.boundary import Boundary
     from offeval.reports.terminal import printable
 
@@ -42,7 +42,7 @@ def validate(
     problems.redact_with(settings.redaction_for())
     suites = read_suites(paths, settings, problems)
     for suite in suites:
-        inspect_suite(suite, settings, problems)
+        validate_suite(suite, settings, problems)
     faults = problems.messages("error", "invalid")
     hide = Boundary(problems.redactions).text
     show(printable(f"notice: {hide(message)}") for message in problems.messages("notice"))
@@ -93,8 +93,8 @@ def schema(kind: Annotated[Literal["scenario", "settings"], Argument()] = "scena
 
 
 def _schema_text(kind: str) -> str:
-    from offeval.inputs.scenarios.schema import Scenario
+    from offeval.inputs.scenarios.schema import scenario_schema
     from offeval.inputs.settings.file import SettingsFile
     from offeval.inputs.yaml.validation import editor_schema
 
-    return json.dumps(editor_schema(Scenario if kind == "scenario" else SettingsFile), indent=1) + "\n"
+    return json.dumps(scenario_schema() if kind == "scenario" else editor_schema(SettingsFile), indent=1) + "\n"

@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 from offeval.compare.comparison import Comparison
+from offeval.compare.markdown import write_comparison_markdown
 from offeval.compare.render import comparison_data
 from offeval.core.files import replacing
-from offeval.reports.markdown import write_comparison_markdown
 
 
 def comparison_json(comparison: Comparison) -> str:
@@ -18,7 +18,7 @@ def write_comparison(path: Path, comparison: Comparison) -> None:
 
 
 def _write_page(path: Path, comparison: Comparison) -> None:
-    from offeval.reports.pages import write_comparison_page
+    from offeval.compare.page import write_comparison_page
 
     write_comparison_page(path, comparison)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from offeval.core.expectations import Expectation, Leaf, leaves
+from offeval.core.expectations import Expectation
 
 DEFAULT_PATTERNS = ("email", "phone", "credit_card", "iban", "ssn", "api_key", "aws_key", "jwt", "secrets")
 
@@ -91,9 +91,9 @@ class Case:
     """What the model wrote before its answer, once that has been taken out of `response`."""
 
     @property
-    def leaves(self) -> list[Leaf]:
+    def leaves(self) -> list[Expectation]:
         """Its expectations, with each `combined` one replaced by its children."""
-        return [leaf for expectation in self.expectations for leaf in leaves(expectation)]
+        return [leaf for expectation in self.expectations for leaf in expectation.leaves()]
 
     @property
     def awaits_response(self) -> bool:

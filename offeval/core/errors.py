@@ -37,6 +37,10 @@ class OutOfTokensError(RequestError):
     """A model reached its limit on tokens before the first word of its reply."""
 
 
+class CannotMatchError(Exception):
+    """A pattern or a schema could not be applied to a text, which has so neither passed nor failed."""
+
+
 def excerpt(text: str) -> str:
     """Another program's message, on one short line. No word is cut: half a secret would get past redaction."""
     start = text.lstrip()[: 10 * _QUOTED_CHARACTERS].encode(errors="replace").decode()

@@ -1,13 +1,68 @@
 """What scoring gives: votes, the result of each check and case, and their summary."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict
 
 from offeval.core.cases import Case, Origin
 
 Status = Literal["pass", "fail", "error"]
+FactStatus = Literal["stated", "missing", "contradicted"]
+FailureKind = Literal[
+    "contradiction",
+    "wrong value",
+    "missing fact",
+    "added condition",
+    "refusal",
+    "off topic",
+    "added fact",
+    "unmet criteria",
+    "another case's answer",
+]
+
+# Far above rounding error (1 - 4/5 is just under 0.2), far below any real difference between two scores.
+_TOLERANCE = 1e-9
+_JUDGE_SAYS = " Judge: "
+
+
+def reaches(score: float, threshold: float) -> bool:
+    return score >= threshold - _TOLERANCE
+
+
+class FactDetail(TypedDict):
+    text: str
+    key: bool
+    status: FactStatus
+    evidence: str | None
+    """The words of the response that state or contradict it."""
+
+
+class Objection(TypedDict):
+    """A sentence of the response that counts against it."""
+
+    text: str
+    kind: FailureKind
+
+
+class Details(TypedDict, total=False):
+    """The evidence for a verdict. A check gives the keys that apply to it."""
+
+    kind: FailureKind
+    facts: list[FactDetail]
+    objections: list[Objection]
+    chance: float
+    """The verifier's, that the response is right."""
+    cosine: float
+    mode: str
+    parts: int
+    """How many windows the texts took, if more than one."""
+    closer_to: str
+    """The id of another case, whose reference the response is closer to."""
+    settled_by: Literal["screen", "panel"]
+    """Under `--fast`: the verifier, or votes."""
+    quoted: bool
+    """Whether the judge's explanations hold no words of the texts but exact quotations."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,15 +77,27 @@ class CheckResult:
     status: Status
     score: float | None
     """None exactly when the status is `error`."""
-    reason: str
+    summary: str
+    """The reason in offeval's own words."""
     model: str | None = None
     threshold: float | None = None
     reference: str | None = None
     """The reference that counted, if there were several."""
     votes: tuple[Vote, ...] = ()
-    details: Mapping[str, Any] = field(default_factory=dict)
+    details: Details = field(default_factory=lambda: Details())
     checks: tuple["CheckResult", ...] = ()
     """The results of a `combined` expectation's children."""
+    explanation: str = ""
+    """The reason in the judge's words."""
+
+    @property
+    def reason(self) -> str:
+        return f"{self.summary}{_JUDGE_SAYS}{self.explanation}" if self.explanation else self.summary
+
+    def with_details(self, details: Details, sentence: str = "") -> Self:
+        """`sentence` says what they add to the reason."""
+        summary = f"{self.summary} {sentence}" if sentence else self.summary
+        return replace(self, summary=summary, details=self.details | details)
 
     @property
     def passed(self) -> bool:
@@ -46,6 +113,7 @@ class CheckResult:
             "status": self.status,
             "score": self.score,
             "reason": self.reason,
+            **({"explanation": self.explanation} if self.explanation else {}),
             "model": self.model,
             "threshold": self.threshold,
             "reference": self.reference,
@@ -56,8 +124,14 @@ class CheckResult:
 
     @classmethod
     def from_dict(cls, record: Mapping[str, Any]) -> Self:
-        votes = tuple(Vote(**vote) for vote in record["votes"])
-        return cls(**{**record, "votes": votes, "checks": tuple(map(cls.from_dict, record["checks"]))})
+        explanation = record.get("explanation", "")
+        return cls(
+            **{key: record[key] for key in ("type", "status", "score", "model", "threshold", "reference", "details")},
+            summary=record["reason"].removesuffix(_JUDGE_SAYS + explanation) if explanation else record["reason"],
+            votes=tuple(Vote(**vote) for vote in record["votes"]),
+            checks=tuple(map(cls.from_dict, record["checks"])),
+            explanation=explanation,
+        )
 
 
 @dataclass(frozen=True, slots=True)

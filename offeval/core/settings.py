@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Any, Literal
 
 from offeval.core.cases import DEFAULT_PATTERNS, Redaction, split_tags
-from offeval.core.expectations import VOTES, Leaf, Mode, Similarity, Voted
 
 OPENAI_URL = "https://api.openai.com/v1"
 OLLAMA_URL = "http://localhost:11434/v1"
 
+VOTES = 3
+MAX_VOTES = 99
+
+Mode = Literal["auto", "embedding", "llm"]
 Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
@@ -102,16 +105,6 @@ class Settings:
     def asks_anew(self) -> bool:
         """A model under test that a flag names is asked even where a response is recorded."""
         return bool(self.provider.flag or self.model.flag)
-
-    def expectation(self, kind: type[Leaf], **given: Any) -> Leaf:
-        """An expectation of this kind, with the run's defaults for whatever is not given."""
-        if kind.type in self.thresholds:
-            given.setdefault("threshold", self.thresholds[kind.type])
-        if kind is Similarity:
-            given.setdefault("mode", self.mode)
-        elif issubclass(kind, Voted):
-            given.setdefault("votes", self.votes)
-        return kind(**given)
 
     def redaction_for(self, own: Redaction | None = None, *, enabled: bool = False) -> Redaction | None:
         """`own` is a scenario's block. It can add to the redaction that the run asks for, and never take from it."""

@@ -6,9 +6,7 @@ from dataclasses import replace
 from offeval.core.errors import SetupError
 from offeval.core.settings import Settings
 from offeval.doctor.diagnosis import Diagnosis
-from offeval.judges import exam as marks
-from offeval.judges.exam import CASES, PASS_MARK
-from offeval.judges.versions import PROMPT_VERSIONS
+from offeval.judges.exam import CASES, PASS_MARK, recall_mark
 from offeval.models.base import CachedModel
 from offeval.models.catalog import Role
 from offeval.models.selection import Models
@@ -46,7 +44,7 @@ def _examine_role(role: Role, choose: Callable[[], CachedModel | None], models: 
         return Diagnosis("problem", str(error))
     if model.use.sha256 is None:
         return Diagnosis("ok", f"{role}: {model.name}, on a server")
-    mark = marks.recall(model.use.sha256, f"adherence/{PROMPT_VERSIONS['adherence']}")
+    mark = recall_mark(model.use.sha256, "adherence")
     if mark is not None and mark < PASS_MARK:
         return Diagnosis(
             "problem",

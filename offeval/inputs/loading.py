@@ -3,11 +3,11 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
+from offeval.checks.base import checks_of
 from offeval.core.cases import Case, Redaction, Suite, Target
 from offeval.core.errors import InputError
-from offeval.core.expectations import PanelQuestion, Similarity
 from offeval.core.settings import Settings
 from offeval.inputs.datasets.reader import read_dataset
 from offeval.inputs.formats.registry import STANDARD_INPUT
@@ -87,18 +87,14 @@ def _unanswered(suite: Suite, problems: Problems) -> Suite:
 def _count_own_settings(suites: Sequence[Suite], settings: Settings, options: Options, problems: Problems) -> None:
     """These flags apply only where a case sets nothing itself, which someone who raises the bar must hear of."""
     threshold = options.get("threshold")
-    by_type: dict[str, Mapping[str, object]] = {
-        "threshold": checked_thresholds(threshold) if isinstance(threshold, Mapping) else settings.thresholds,
-        "mode": {Similarity.type: settings.mode},
-        "votes": {kind.type: settings.votes for kind in get_args(PanelQuestion)},
-    }
+    thresholds = checked_thresholds(threshold) if isinstance(threshold, Mapping) else settings.thresholds
+    flagged = replace(settings, thresholds=thresholds)
 
     def keeps_own(name: str, case: Case) -> bool:
-        return any(
-            getattr(leaf, name) != by_type[name][leaf.type] for leaf in case.leaves if leaf.type in by_type[name]
-        )
+        defaults = ((check, check.defaults(flagged)) for check in checks_of(case))
+        return any(getattr(check, name) != own[name] for check, own in defaults if name in own)
 
-    for name in by_type:
+    for name in ("threshold", "mode", "votes"):
         if options.get(name) is None:
             continue
         differing = (suite for suite in suites if any(keeps_own(name, case) for case in suite.examples))

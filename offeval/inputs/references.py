@@ -1,32 +1,24 @@
 """Turns the cell of a reference column into the acceptable answers, or the facts, that it holds."""
 
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from collections.abc import Mapping
+from typing import Any
 
-from offeval.core.expectations import GivenFact
+from offeval.core.expectations import GivenFact, Reference
 from offeval.inputs.cells import PYTHON_LIST, as_text, as_texts, is_empty, spelt_list
 from offeval.inputs.columns import FACTS, holds_lists, normal
 
 _SQUAD_TEXTS = re.compile(rf"""['"]text['"]: ?(?:array\()?({PYTHON_LIST.pattern})""")
 
 
-class Reference(NamedTuple):
-    texts: tuple[str, ...] = ()
-    facts: tuple[GivenFact, ...] = ()
-
-    @classmethod
-    def of_facts(cls, items: Any) -> "Reference":
-        facts = read_facts(items)
-        return cls(as_references(facts), facts)
-
-
 def read_reference(cell: Any, column: str, response: str | None) -> Reference:
     """Raises ValueError with the fix. `response` is the row's own, which can show that the answer is itself a list."""
     if normal(column) == FACTS:
-        return Reference.of_facts([] if is_empty(cell) else spelt_list(cell) if isinstance(cell, str) else cell)
+        return Reference.of_facts(
+            read_facts([] if is_empty(cell) else spelt_list(cell) if isinstance(cell, str) else cell)
+        )
     if isinstance(cell, Mapping) and cell.keys() == {FACTS}:
-        return Reference.of_facts(cell[FACTS])
+        return Reference.of_facts(read_facts(cell[FACTS]))
     if isinstance(cell, str):
         cell = _unspelt(cell, column, response)
     if _is_squad(cell):
@@ -76,10 +68,6 @@ def read_facts(items: Any) -> tuple[GivenFact, ...]:
     if all(fact.optional for fact in facts):
         raise ValueError("every item of `facts` is optional, so any response would pass. Require at least one.")
     return facts
-
-
-def as_references(facts: Iterable[GivenFact]) -> tuple[str]:
-    return ("\n".join(fact.text for fact in facts),)
 
 
 def _fact(subject: str, item: Any) -> GivenFact:

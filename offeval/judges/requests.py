@@ -29,6 +29,10 @@ class JudgeRequest:
     findings: Findings | None = None
     """For a judge that uses them."""
 
+    @property
+    def texts(self) -> tuple[str, ...]:
+        return self.reference, self.response, self.question, self.criteria
+
 
 @dataclass(frozen=True, slots=True)
 class Part:

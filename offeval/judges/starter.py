@@ -1,4 +1,4 @@
-"""The prompt that the starter judge's adapter was trained on: the texts with the verifier's findings.
+"""The starter judge, and the prompt that its adapter was trained on: the texts with the verifier's findings.
 
 Each fact and statement has a label, and the judge explains by those. Its explanation is then given the user's own
 words in their place, so it can misjudge but never misquote.
@@ -6,13 +6,15 @@ words in their place, so it can misjudge but never misquote.
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
-from offeval.backends.generation import Adapter, Job
+from offeval.backends.generation import Adapter, Job, ModelError
 from offeval.core.cases import Message
 from offeval.core.statistics import chance
-from offeval.judges.requests import Part, Prompt, background
-from offeval.judges.t5 import legible
+from offeval.judges.requests import JudgeRequest, Part, Prompt, background
+from offeval.judges.t5 import T5Judge, legible
+from offeval.judges.votes import Answers, Votes, count_votes, run_in_parts, seeds_for
+from offeval.models.language import LanguageModel
 from offeval.verifier.findings import Findings
 
 OPENING = "The response"
@@ -26,6 +28,48 @@ _MARK = "§"
 _CHARACTERS_PER_TOKEN = 2.4
 _MOST_FACTS, _MOST_STATEMENTS = 6, 12
 _DOUBTS = {"contradiction": "goes against the reference", "added condition": "adds a condition", "refusal": "declines"}
+
+
+class StarterJudge(T5Judge):
+    """With its adapter, it votes on adherence with the findings in view."""
+
+    uses_findings = True
+
+    def __init__(self, model: LanguageModel, adapter: Adapter) -> None:
+        super().__init__(model)
+        self._adapter = adapter
+
+    def shown(self, request: JudgeRequest) -> JudgeRequest:
+        # The verifier reads for it what its own vocabulary lacks.
+        return (
+            replace(request, reference="", response="", question="") if _is_plain(request) else super().shown(request)
+        )
+
+    def vote(self, requests: Sequence[JudgeRequest], votes: int) -> list[Votes | ModelError]:
+        def prompts(request: JudgeRequest, window: int) -> list[Prompt]:
+            return [prompt_for(request.findings, window)] if request.findings else []
+
+        trained = run_in_parts(
+            self.model, requests, prompts, lambda prompt: vote_job(prompt, seeds_for(prompt, votes), self._adapter)
+        )
+        # `strict`, `criteria` and the other questions are beyond its training, and are put as to any T5.
+        further = iter(self._answers([request for request in requests if not _is_plain(request)], votes))
+
+        def counted(request: JudgeRequest, own: Answers | ModelError) -> Votes | ModelError:
+            rest = ([], 1) if _is_plain(request) else next(further)
+            if isinstance(own, ModelError):
+                return own
+            return (
+                rest
+                if isinstance(rest, ModelError)
+                else count_votes([*own, *rest[0]], rest[1], quotes=_is_plain(request))
+            )
+
+        return list(map(counted, requests, trained))
+
+
+def _is_plain(request: JudgeRequest) -> bool:
+    return request.findings is not None and not (request.strict or request.criteria)
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,7 +103,7 @@ def layout(findings: Findings, window: int, *, with_findings: bool = True) -> La
     return Layout(f" {_MARK} ".join(["Grade the response R by the facts F.", *parts]), fact_labels, statement_labels)
 
 
-def prompt(findings: Findings, window: int, *, with_findings: bool = True) -> Prompt:
+def prompt_for(findings: Findings, window: int, *, with_findings: bool = True) -> Prompt:
     shown = layout(findings, window, with_findings=with_findings)
     # What was compared exactly is quoted as it was compared.
     compared = {fact.statement: fact.evidence for fact in findings.facts if fact.evidence and not findings.passes}

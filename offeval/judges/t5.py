@@ -1,15 +1,17 @@
-"""Prompts for FLAN-T5, which follows no examiner's instructions but was trained to reason about entailment."""
+"""FLAN-T5 as the judge. It follows no examiner's instructions but was trained to reason about entailment."""
 
 import re
 import unicodedata
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from offeval.answers.statements import plain_text
 from offeval.answers.values import Values
-from offeval.backends.generation import Job
+from offeval.backends.generation import Completion, Job, ModelError
 from offeval.core.cases import Message
+from offeval.judges.base import Judge
 from offeval.judges.requests import Aspect, JudgeRequest, Part, Prompt, aspects_of, background, divide
+from offeval.judges.votes import Answers, Rating, Votes, ask, count_votes, ratings_of, run_in_parts, seeds_for
 from offeval.text.quantities import in_digits
 
 MAX_EXPLANATION_TOKENS = 44
@@ -48,6 +50,41 @@ _SYMBOLS: list[tuple[str, str | Callable[[re.Match[str]], str]]] = [
 _CHARACTERS = str.maketrans("{}\\`´~×÷−●○▪◦", "()/''-x/-----", "\u200b\u200d\ufe0f\ufeff")
 
 
+class T5Judge(Judge):
+    """It is asked about one part of the texts at a time."""
+
+    can_relax = False
+
+    def shown(self, request: JudgeRequest) -> JudgeRequest:
+        return prepared(request)
+
+    def vote(self, requests: Sequence[JudgeRequest], votes: int) -> list[Votes | ModelError]:
+        return [each if isinstance(each, ModelError) else count_votes(*each) for each in self._answers(requests, votes)]
+
+    def rate(self, requests: Sequence[JudgeRequest]) -> list[Rating | ModelError]:
+        return ratings_of(run_in_parts(self.model, requests, prompts_for, one_pass_job))
+
+    def _answers(self, requests: Sequence[JudgeRequest], votes: int) -> list[tuple[Answers, int] | ModelError]:
+        """It errs more with every part that it must approve, so it votes on the one that it doubts most.
+
+        It also talks itself into a yes. So each vote asks twice, with reasoning and without, and needs a yes to both.
+        """
+        ratings = self.rate(requests)
+        doubtful = [[] if isinstance(rating, ModelError) else [rating.prompt] for rating in ratings]
+        reasoned = ask(self.model, doubtful, lambda prompt: vote_job(prompt, seeds_for(prompt, votes)))
+
+        def both(rating: Rating | ModelError, answers: Answers | ModelError) -> tuple[Answers, int] | ModelError:
+            if isinstance(rating, ModelError):
+                return rating
+            if isinstance(answers, ModelError):
+                return answers
+            direct = replace(rating.prompt, scores=(1, 0), names=())
+            answer = Completion(objection(rating.part), True, (rating.value, 1 - rating.value))
+            return [*answers, (direct, [answer] * votes)], rating.parts
+
+        return list(map(both, ratings, reasoned))
+
+
 def legible(text: str) -> str:
     """The text as near as T5's vocabulary can write it."""
     for pattern, replacement in _SYMBOLS:
@@ -73,7 +110,7 @@ def prepared(request: JudgeRequest) -> JudgeRequest:
     )
 
 
-def prompts(request: JudgeRequest, window: int) -> list[Prompt]:
+def prompts_for(request: JudgeRequest, window: int) -> list[Prompt]:
     piece, excerpt, asked = (size * window // 512 for size in (_CLAIM_SIZE, _EXCERPT_SIZE, _QUESTION_SIZE))
     parts = []
     for aspect in aspects_of(request):

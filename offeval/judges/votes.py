@@ -16,6 +16,11 @@ Plan = Callable[[JudgeRequest, int], list[Prompt]]
 """Gives the prompts of a request, for a window of so many tokens."""
 
 _SMALLEST_WINDOW = 64
+_WORDS_OF_A_STUB = 4
+_REPETITIVE = 0.7
+_CLOSING_WORDS = re.compile(
+    r"(?:(?:So|Thus|Therefore),? )?(?:[Tt]he )?(?:[Ff]inal )?[Aa]nswer(?: is|:)?$|\**(?:Verdict|Rating)\**:[\s*\d.]*$"
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,15 +68,11 @@ def run_in_parts(
 def ask(
     judge: LanguageModel, groups: Sequence[list[Prompt]], job: Callable[[Prompt], Job]
 ) -> list[Answers | ModelError]:
-    answered: list[Answers | ModelError] = []
-    for prompts, answers in zip(
-        groups, for_each_of([[job(b) for b in group] for group in groups], judge.run), strict=True
-    ):
-        answers = [
-            (prompt, answer) for prompt, answer in zip(prompts, answers, strict=True) if isinstance(answer, list)
-        ]
-        answered.append(next((answer for answer in answers if isinstance(answer, ModelError)), answers))
-    return answered
+    def gathered(prompts: list[Prompt], replies: list[list[Completion] | ModelError]) -> Answers | ModelError:
+        answers = [(prompt, own) for prompt, own in zip(prompts, replies, strict=True) if isinstance(own, list)]
+        return next((reply for reply in replies if isinstance(reply, ModelError)), answers)
+
+    return list(map(gathered, groups, for_each_of([list(map(job, group)) for group in groups], judge.run)))
 
 
 def seeds_for(prompt: Prompt, votes: int) -> tuple[int, ...]:
@@ -84,7 +85,7 @@ def seeds_for(prompt: Prompt, votes: int) -> tuple[int, ...]:
 
 def ratings_of(answers: Sequence[Answers | ModelError]) -> list[Rating | ModelError]:
     def weakest(parts: Answers) -> Rating:
-        ratings = (Rating(b.rating(s.probabilities), explanation_of(s, b), b, len(parts)) for b, (s,) in parts)
+        ratings = (Rating(p.rating(own.probabilities), explanation_of(own, p), p, len(parts)) for p, (own,) in parts)
         return min(ratings, key=lambda rating: rating.value)
 
     return [each if isinstance(each, ModelError) else weakest(each) for each in answers]
@@ -104,13 +105,6 @@ def count_votes(answers: Answers, parts: int, *, quotes: bool = False) -> Votes:
         key=lambda pair: clarity(pair[0].explanation, pair[1]),
     )
     return Votes(tuple(vote for vote, _ in deciding), clearest.explanation, parts, quotes)
-
-
-_WORDS_OF_A_STUB = 4
-_REPETITIVE = 0.7
-_CLOSING_WORDS = re.compile(
-    r"(?:(?:So|Thus|Therefore),? )?(?:[Tt]he )?(?:[Ff]inal )?[Aa]nswer(?: is|:)?$|\**(?:Verdict|Rating)\**:[\s*\d.]*$"
-)
 
 
 def explanation_of(sample: Completion, prompt: Prompt) -> str:

@@ -1,5 +1,6 @@
 """A language model, as a judge or as the model under test."""
 
+import json
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from functools import cached_property
@@ -13,7 +14,7 @@ if TYPE_CHECKING:
     from offeval.backends.llama.engine import Engine
 
 # Part of every cache key: change it when the same job would be answered differently.
-_SAMPLES = "samples/1"
+_SAMPLES = "samples/2"
 
 Answer = list[Completion] | ModelError
 
@@ -39,8 +40,7 @@ class LanguageModel(CachedModel, ABC):
         def compute(missing: list[Job]) -> list[object]:
             return [_storable(answer) for answer in self._compute(missing)]
 
-        # A job's repr holds the whole prompt, the seeds and every sampling setting.
-        return [self._restored(answer) for answer in self._cached_json(_SAMPLES, jobs, repr, compute)]
+        return [self._restored(answer) for answer in self._cached_json(_SAMPLES, jobs, _described, compute)]
 
     @abstractmethod
     def _compute(self, jobs: list[Job]) -> Sequence[Answer | None]:
@@ -54,6 +54,13 @@ class LanguageModel(CachedModel, ABC):
         if isinstance(stored, ModelError):
             return stored
         return [Completion(text, complete, tuple(probabilities)) for text, complete, probabilities in stored]
+
+
+def _described(job: Job) -> str:
+    """All that decides its answer."""
+    messages = [(message.role, message.content) for message in job.messages]
+    sampling = (job.seeds, job.max_tokens, job.temperature, job.openings, job.cue, job.own_cue, job.choices)
+    return json.dumps([messages, *sampling, job.adapter and job.adapter.sha256])
 
 
 def _storable(answer: Answer | None) -> object:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from offeval.checks.batch import check_cases, require_models
+from offeval.checks.batch import check_cases, prepare_checks
 from offeval.core.cases import Suite
 from offeval.core.errors import SetupError
 from offeval.core.results import CaseResult, ModelUse
@@ -32,7 +32,7 @@ class Scored:
     fewest: dict[Work, int]
     """For `Pacer.fewest`."""
     models: tuple[ModelUse, ...]
-    """All that this scorer has used so far."""
+    """All that this runner has used so far."""
 
 
 class BatchRunner:
@@ -46,7 +46,7 @@ class BatchRunner:
         self.models = Models(settings, notice, sum(suite.size for suite in suites))
         self._router = _router(suites, self.models) if any(case.awaits_response for case in self._examples) else None
         for case in self._examples:
-            require_models(case, self.models)
+            prepare_checks(case, self.models)
 
     def score(self, batch: Batch) -> Scored:
         cache = self.models.cache
@@ -55,8 +55,8 @@ class BatchRunner:
         checked = zip(cases, check_cases(cases, self.models), strict=True)
         results = [self._boundary.result(result, case) for case, result in checked]
         cached = cache.hits > hits and cache.writes == writes and "response" not in batch.work
-        models = self._boundary.description(self.models.models_used())
-        return Scored(results, time.monotonic() - started, cached, self.fewest(), models)
+        used = self._boundary.description(self.models.models_used())
+        return Scored(results, time.monotonic() - started, cached, self.fewest(), used)
 
     def fewest(self) -> dict[Work, int]:
         settings = self.models.settings

@@ -8,9 +8,9 @@ from functools import cache
 from itertools import chain, groupby, islice
 from typing import TYPE_CHECKING
 
+from offeval.checks.base import ReferenceCheck
 from offeval.core.cases import Case, Suite
 from offeval.core.errors import InputError
-from offeval.core.expectations import Adherence, Similarity
 from offeval.core.results import CaseResult, ModelUse, Outcome, Summary
 from offeval.core.settings import Settings
 from offeval.judges.versions import PROMPT_VERSIONS
@@ -38,7 +38,7 @@ class Pipeline:
             check_address(settings.ray, offline=settings.offline)
             if settings.device != "cpu":
                 settings = replace(settings, device="auto")  # only the workers need the device that was asked for
-        self.scorer = BatchRunner(suites, settings, self._notice)
+        self.runner = BatchRunner(suites, settings, self._notice)
         self._neighbours = self._neighbours_if_needed()
 
     @property
@@ -67,7 +67,7 @@ class Pipeline:
     def rescore(self, positions: Set[int]) -> Generator[dict[int, CaseResult], None, None]:
         """New results for these cases, a batch at a time. They count once they are recalled."""
         pacer = Pacer()
-        pacer.fewest = self.scorer.fewest()
+        pacer.fewest = self.runner.fewest()
 
         def batches() -> Iterator[Batch]:
             numbered = enumerate(islice(self._cases(), max(positions) + 1))
@@ -86,7 +86,7 @@ class Pipeline:
         """Gives `record` each batch of new results, in input order."""
         started = time.monotonic()
         pacer, forecast = Pacer(), Forecast(self.total)
-        pacer.fewest = self.scorer.fewest()
+        pacer.fewest = self.runner.fewest()
         try:
             with closing(self._score(pacer.batches(self._unscored, self.summary.total))) as scored_batches:
                 for batch, scored in scored_batches:
@@ -105,7 +105,7 @@ class Pipeline:
                 )
             amendments = self._neighbours.amendments(self._cases) if self._neighbours else {}
         finally:
-            self.scorer.models.close()
+            self.runner.models.close()
         return Outcome(self.summary, self.models, PROMPT_VERSIONS, time.monotonic() - started, amendments)
 
     def _cases(self) -> Iterator[Case]:
@@ -117,9 +117,9 @@ class Pipeline:
             from offeval.pipeline.ray.streaming import score_on_ray
             from offeval.pipeline.ray.worker import Assignment
 
-            assignment = Assignment.of(self._suites, self._settings, self.scorer.models_at_hand())
+            assignment = Assignment.of(self._suites, self._settings, self.runner.models_at_hand())
             return score_on_ray(batches, assignment, self._notice)
-        return ((batch, self.scorer.score(batch)) for batch in batches)
+        return ((batch, self.runner.score(batch)) for batch in batches)
 
     def _count(self, case: Case, result: CaseResult) -> None:
         if self._neighbours:
@@ -129,8 +129,8 @@ class Pipeline:
     def _neighbours_if_needed(self) -> "Neighbours | None":
         expectations = (each for suite in self._suites for case in suite.examples for each in case.expectations)
         # A lone case, as in `assert_similar`, has no neighbour, and its index would crowd a useful one out.
-        if self.total < 2 or not any(isinstance(expectation, Similarity | Adherence) for expectation in expectations):
+        if self.total < 2 or not any(isinstance(expectation, ReferenceCheck) for expectation in expectations):
             return None
         from offeval.checks.neighbours import Neighbours  # a suite of plain rules does not wait for NumPy
 
-        return Neighbours(self.scorer.models)
+        return Neighbours(self.runner.models)

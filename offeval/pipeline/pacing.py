@@ -5,15 +5,15 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from offeval.checks.base import Cost, checks_of
 from offeval.core.cases import Case
-from offeval.core.expectations import Custom, Leaf, Similarity, Voted
 from offeval.core.results import ModelUse
 from offeval.core.settings import Settings
 
 BATCH_SECONDS = 3.0
 """Results are saved batch by batch, so this is about what a crash can cost."""
 
-Work = Literal["response", "judge", "custom", "verifier", "cosine", "rule"]
+Work = Cost | Literal["response"]
 
 # The cases in a first batch, which must be short on a slow processor, and the most in any batch.
 _SIZES: dict[Work, tuple[int, int]] = {
@@ -82,14 +82,8 @@ def batch_share(case: Case, concurrency: int) -> float:
 
 
 def work_in(case: Case) -> list[Work]:
-    work = [work_of(leaf) for leaf in case.leaves]
+    work: list[Work] = [check.cost for check in checks_of(case)]
     return [*work, "response"] if case.awaits_response else work
-
-
-def work_of(leaf: Leaf) -> Work:
-    if isinstance(leaf, Similarity):
-        return "cosine" if leaf.mode == "embedding" else "verifier" if leaf.mode == "auto" else "judge"
-    return "judge" if isinstance(leaf, Voted) else "custom" if isinstance(leaf, Custom) else "rule"
 
 
 class Forecast:

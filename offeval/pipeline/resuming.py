@@ -4,7 +4,7 @@ import contextlib
 import hashlib
 import json
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, replace
+from dataclasses import asdict, fields
 from pathlib import Path
 from typing import Any
 
@@ -53,10 +53,16 @@ def describe(suites: Sequence[Suite], settings: Settings) -> dict[str, Any]:
 
 def digest(suites: Sequence[Suite], settings: Settings, run_id: str) -> str:
     """Of what `describe` leaves out: secrets, and whatever a scenario takes from the environment or other files."""
-    cases = [replace(case, place="", problem=None, columns={}) for suite in suites for case in suite.examples]
-    text = ascii((settings.command, settings.redaction, cases))
+    cases = [case for suite in suites for case in suite.examples]
+    given = [(c.id, c.suite, c.expectations, c.prompt, c.response, c.tags, c.target, c.redaction) for c in cases]
+    text = json.dumps([settings.command, settings.redaction, given], default=_values)
     is_secret = settings.command or any(case.redaction for case in cases)
     return hashlib.pbkdf2_hmac("sha256", text.encode(), run_id.encode(), _SLOW_HASH_ROUNDS if is_secret else 1).hex()
+
+
+def _values(value: Any) -> list[Any]:
+    """Of a dataclass, without its name or its fields', so that renaming one changes no digest."""
+    return [getattr(value, "type", None), *(getattr(value, field.name) for field in fields(value))]
 
 
 def can_be_resumed(description: Mapping[str, Any]) -> bool:

@@ -113,7 +113,7 @@ def _resumed(
 ) -> RunWriter | None:
     def change_since(run: Run) -> str | None:
         digest = resuming.digest(suites, settings, run.name)
-        return resuming.change_in(run, description, digest, pipeline.scorer.models_at_hand())
+        return resuming.change_in(run, description, digest, pipeline.runner.models_at_hand())
 
     def accept(result: CaseResult) -> bool:
         is_accepted = pipeline.recall(result)

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 
-from offeval.checks.base import Task
-from offeval.checks.batch import require_models, settled
+from offeval.checks.base import Task, checks_of
+from offeval.checks.batch import prepare_checks, settled
 from offeval.core.cases import Case, Suite
 from offeval.core.errors import SetupError
 from offeval.core.settings import Settings
@@ -14,7 +14,7 @@ from offeval.models.selection import Models
 from offeval.targets.router import Router
 
 
-def inspect_suite(suite: Suite, settings: Settings, problems: Problems) -> None:
+def validate_suite(suite: Suite, settings: Settings, problems: Problems) -> None:
     for case in suite.read():
         problems.found += _faults(case)
     models = Models(replace(settings, cache=False, device="cpu"), lambda _: None)
@@ -23,7 +23,7 @@ def inspect_suite(suite: Suite, settings: Settings, problems: Problems) -> None:
             Router(models).prepare(suite)
     for case in suite.examples:
         with _as_notice(problems):
-            require_models(case, models, load_code=False)
+            prepare_checks(case, models, load_code=False)
 
 
 def _faults(case: Case) -> Iterator[Problem]:
@@ -31,8 +31,8 @@ def _faults(case: Case) -> Iterator[Problem]:
         if case.question is None:
             yield Problem("notice", f"{case.place}: has no response and no prompt, so it needs --responses.")
         case = replace(case, response="still to come")
-    for leaf in case.leaves:
-        result = settled(Task(case, leaf))
+    for check in checks_of(case):
+        result = settled(Task(case, check))
         if result is not None and result.status == "error":
             yield Problem("invalid", result.reason)
 

@@ -4,7 +4,6 @@ Cases are scored as they are. Results, notices, errors and a run's description t
 every saved run, output file and line on the terminal is made from what comes out of it.
 """
 
-import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass, replace
@@ -26,8 +25,6 @@ Value = TypeVar("Value")
 WITHHELD = "(withheld, as the case holds a secret)"
 # The fields and keys whose values are offeval's own words. Any other text is taken for the user's, a new field's too.
 _OURS = frozenset(("type", "status", "kind", "mode", "settled_by", "role", "operator", "verdict", "may_hide", "sha256"))
-_JUDGES_WORDS = re.compile(r"(?s)(?<= Judge: ).*")
-_RATERS_WORDS = re.compile(r"(?s)(?<=the threshold\. ).*")
 
 
 class Boundary:
@@ -170,14 +167,12 @@ class _CaseRedactor:
         """Without what a judge wrote freely: it may respell a secret in ways that nothing could recognise."""
         if not self._holds_secret or check.details.get("quoted"):
             return check
-        reason, children = check.reason, tuple(map(self._withheld, check.checks))
+        summary, children = check.summary, tuple(map(self._withheld, check.checks))
         # A combined check repeats its children's reasons. One of them may begin another, so the longest goes first.
         for before, after in sorted(zip(check.checks, children, strict=True), key=lambda pair: -len(pair[0].reason)):
-            reason = reason.replace(before.reason, after.reason)
-        if check.model or check.votes:
-            reason = (_RATERS_WORDS if check.details.get("mode") == "llm" else _JUDGES_WORDS).sub(WITHHELD, reason)
-        votes = _changed(check.votes, lambda text: text and WITHHELD)
-        return replace(check, reason=reason, votes=votes, checks=children)
+            summary = summary.replace(before.reason, after.reason)
+        explanation, votes = _changed((check.explanation, check.votes), lambda text: text and WITHHELD)
+        return replace(check, summary=summary, explanation=explanation, votes=votes, checks=children)
 
     def _cell(self, value: Any, *, is_secret: bool = False) -> Any:
         if isinstance(value, Mapping):

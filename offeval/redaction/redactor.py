@@ -5,8 +5,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import lru_cache
 
-from offeval.checks.rules.base import CannotMatchError
 from offeval.core.cases import DEFAULT_PATTERNS
+from offeval.core.errors import CannotMatchError
 from offeval.redaction.escapes import PlainText, Span
 from offeval.redaction.patterns import BUILT_IN, ORDINARY_WORD, Found, is_label
 from offeval.text.js_regex import JsPattern, compile_pattern

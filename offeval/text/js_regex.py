@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from offeval.checks.rules.base import CannotMatchError, Match
+from offeval.core.errors import CannotMatchError
 from offeval.text.js_text import astral_offsets, case_table, to_code_points, to_units
 
 if TYPE_CHECKING:
@@ -88,13 +88,6 @@ def compile_pattern(pattern: str, flags: str = "") -> JsPattern:
         raise ValueError(f"The pattern /{pattern}/{flags} is not valid: {error}.") from None
     except (engine.error, RecursionError):
         raise ValueError(f"The pattern /{pattern}/{flags} is too complex to compile; simplify it.") from None
-
-
-def regex(response: str, pattern: str, flags: str = "") -> Match:
-    compiled = compile_pattern(pattern, flags)
-    if compiled.found_in(response):
-        return Match(True, 1.0, f"The response matches {compiled}.")
-    return Match(False, 0.0, f"The response does not match {compiled}.")
 
 
 def _check_flags(flags: str) -> None:

@@ -2,19 +2,20 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypedDict
+from typing import Literal, NamedTuple, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
 
-from offeval.answers.facts import Comparison, Fact, Status
+from offeval.answers.facts import Comparison, Fact
+from offeval.core.results import Details, FactStatus
 from offeval.core.statistics import chance
 from offeval.text.relevance import recall
 from offeval.verifier import scores
 from offeval.verifier.passes import Pass
 
 Role = Literal["contradiction", "added condition", "refusal"]
-STATUSES: tuple[Status, ...] = ("stated", "missing", "contradicted")
+STATUSES: tuple[FactStatus, ...] = ("stated", "missing", "contradicted")
 ROLES: tuple[Role, ...] = ("contradiction", "added condition", "refusal")
 
 _SHARED_WORDS = 3.0
@@ -45,14 +46,14 @@ class PlattScaling(NamedTuple):
 class FactFinding:
     text: str
     key: bool
-    status: Status
+    status: FactStatus
     evidence: str
     """The words of the response that state or contradict it."""
     odds: float
     """The log-odds that it costs no credit. Below 0, it is a fault."""
     statement: int
     """The position of the statement that comes nearest to it."""
-    doubt: Status
+    doubt: FactStatus
     """What is likeliest to be wrong with it, if anything is."""
     is_other_value: bool
 
@@ -80,10 +81,16 @@ class Findings:
     def chance(self) -> float:
         return round(chance(self.odds), 4)
 
-    def details(self) -> dict[str, Any]:
-        facts = [{"text": f.text, "key": f.key, "status": f.status, "evidence": f.evidence or None} for f in self.facts]
-        objections = [{"text": each.text, "kind": each.doubt} for each in self.statements if each.odds < 0]
-        return {"facts": facts, "objections": objections} | ({"parts": self.passes} if self.passes > 1 else {})
+    def details(self) -> Details:
+        details = Details(
+            facts=[
+                {"text": f.text, "key": f.key, "status": f.status, "evidence": f.evidence or None} for f in self.facts
+            ],
+            objections=[{"text": each.text, "kind": each.doubt} for each in self.statements if each.odds < 0],
+        )
+        if self.passes > 1:
+            details["parts"] = self.passes
+        return details
 
 
 def reading_of(comparison: Comparison, answered: Sequence[tuple[Pass, NDArray[np.float32]]]) -> Reading:
@@ -139,9 +146,9 @@ def findings_of(comparison: Comparison, reading: Reading, calibration: PlattScal
 
     def finding(position: int, fact: Fact, odds: float) -> FactFinding:
         (stated, missing, contradicted), key = statuses[position], keys[position]
-        doubt: Status = "contradicted" if contradicted > missing - np.logaddexp(0, -key) else "missing"
+        doubt: FactStatus = "contradicted" if contradicted > missing - np.logaddexp(0, -key) else "missing"
         is_left_out = missing - np.logaddexp(0, key) > stated
-        status: Status = doubt if odds < 0 else "missing" if is_left_out else "stated"
+        status: FactStatus = doubt if odds < 0 else "missing" if is_left_out else "stated"
         statement = reading["evidence"][position][status == "contradicted"]
         evidence = "" if status == "missing" else comparison.statements[statement].quote
         return FactFinding(

@@ -1,20 +1,9 @@
 """Why a response fails, and of which kind the failure is. Both come from the findings."""
 
 from dataclasses import dataclass
-from typing import Literal
 
+from offeval.core.results import CheckResult, FailureKind
 from offeval.verifier.findings import FactFinding, Findings
-
-FailureKind = Literal[
-    "contradiction",
-    "wrong value",
-    "missing fact",
-    "added condition",
-    "refusal",
-    "off topic",
-    "added fact",
-    "unmet criteria",
-]
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,10 +23,9 @@ class FailureReason:
             return f'the reference says "{self.expected}", the response does not'
         return f'the reference says "{self.expected}", the response says "{self.given}"'
 
-    @property
-    def sentence(self) -> str:
+    def added_to(self, result: CheckResult) -> CheckResult:
         text = f"{self.kind.capitalize()}: {self}"
-        return text if text.endswith(('."', '!"', '?"')) else f"{text}."
+        return result.with_details({"kind": self.kind}, text if text.endswith(('."', '!"', '?"')) else f"{text}.")
 
 
 def failure_reason(findings: Findings, *, below: float = 0.0) -> FailureReason | None:
@@ -63,9 +51,9 @@ def failure_reason(findings: Findings, *, below: float = 0.0) -> FailureReason |
 
 def likeliest_reason(findings: Findings) -> FailureReason:
     """For a response that fails although no finding is against it, as under a high threshold."""
-    fault = failure_reason(findings, below=max(0.0, findings.odds + 1e-6))
-    assert fault
-    return fault
+    reason = failure_reason(findings, below=max(0.0, findings.odds + 1e-6))
+    assert reason
+    return reason
 
 
 def _weakest_key(findings: Findings) -> FactFinding:

@@ -5,6 +5,7 @@ import shutil
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import onnxruntime
@@ -70,7 +71,7 @@ def _export_verifier(encoder: TorchVerifier, target: Path) -> None:
     """In 8-bit integers, which its verdicts are measured to bear."""
     probes = encoder.probes("verifier")
     tuning, checking = probes[::2], probes[1::2]
-    expected = np.concatenate(encoder.run(checking))  # type: ignore[arg-type]
+    expected: Any = np.concatenate(encoder.run(checking))  # type: ignore[arg-type]
     quantize(encoder.model.base.deberta.encoder, lambda: [encoder.run([probe]) for probe in tuning])
     example = padded([probe for probe in probes[:2] if isinstance(probe, Tokens)], encoder.padding_id)
     _trace(encoder.model, {name: torch.from_numpy(array) for name, array in example.items()}, target)

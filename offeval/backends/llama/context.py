@@ -50,7 +50,7 @@ class Context:
     def adapt(self, path: Path | None) -> None:
         """From now on, passes go through this adapter, or through none."""
         adapters = [self._model.adapter(path)] if path else []
-        handles = (llama.llama_adapter_lora_p_ctypes * len(adapters))(*adapters)  # type: ignore[operator]
+        handles = (llama.llama_adapter_lora_p_ctypes * len(adapters))(*adapters)  # type: ignore[misc]
         self._check(llama.llama_set_adapters_lora(self.handle, handles, len(adapters), (ctypes.c_float * 1)(1.0)))
 
     def encode(self, entries: Sequence[BatchEntry]) -> None:

@@ -1,9 +1,14 @@
-"""What a comparison returns, and how a score meets a threshold."""
+"""What the checks that need no model share."""
 
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Self
 
-# Far above rounding error (1 - 4/5 is just under 0.2), far below any real difference between two scores.
-_TOLERANCE = 1e-9
+from offeval.checks.base import Check, Task
+from offeval.core.errors import CannotMatchError
+from offeval.core.results import CheckResult
+from offeval.models.selection import Models
 
 
 @dataclass(frozen=True)
@@ -15,9 +20,30 @@ class Match:
     reason: str
 
 
-class CannotMatchError(Exception):
-    """The response could not be scored, so it has neither passed nor failed."""
+@dataclass(frozen=True, kw_only=True)
+class Rule(Check, ABC):
+    @abstractmethod
+    def match(self, response: str) -> Match:
+        """Raises CannotMatchError if the response cannot be scored."""
+
+    def holds_whatever_follows(self, response: str, match: Match) -> bool:
+        """Whether this verdict on the start of a response is also the verdict on all of it."""
+        return False
+
+    @classmethod
+    def score(cls, tasks: Sequence[Task[Self]], models: Models) -> list[CheckResult]:
+        return list(map(_result, tasks))
+
+    def settle(self, task: Task[Self]) -> CheckResult | None:
+        return None if task.response else super().settle(task)
 
 
-def reaches(score: float, threshold: float) -> bool:
-    return score >= threshold - _TOLERANCE
+def _result(task: Task[Rule]) -> CheckResult:
+    rule = task.check
+    try:
+        match = rule.match(task.response)
+    except CannotMatchError as error:
+        return task.error(str(error))
+    if task.case.is_cut_short and not rule.holds_whatever_follows(task.response, match):
+        return task.cut_short()
+    return task.verdict(match.passed, match.score, match.reason, reference=next(iter(rule.right_answers or ()), None))

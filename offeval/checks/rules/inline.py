@@ -1,9 +1,12 @@
-"""Inline expressions: fixed forms joined by `&&` and `||`. They are parsed, never run as code."""
+"""`inline`: expressions of fixed forms joined by `&&` and `||`. They are parsed, never run as code."""
 
 import re
+from collections.abc import Mapping
+from dataclasses import dataclass
 from functools import lru_cache
+from typing import Any
 
-from offeval.checks.rules.base import Match
+from offeval.checks.rules.base import Match, Rule
 from offeval.checks.rules.inline_forms import Form, Subject, read_form
 from offeval.checks.rules.strict_json import parse_json
 from offeval.text.js_text import trim
@@ -57,19 +60,31 @@ def parse_expression(expression: str, has_value: bool) -> Alternatives:
     return tuple(tuple(_form(trim(piece), has_value) for piece in pieces) for pieces in _split(expression))
 
 
-def inline(response: str, expression: str, value: str | None) -> Match:
-    alternatives = parse_expression(expression, value is not None)
-    forms = [form for alternative in alternatives for form in alternative]
-    document = _document(response) if any(form.reads_json for form in forms) else None
-    if document is None and (stranded := next((form for form in forms if form.needs_json), None)):
-        return Match(False, 0.0, f"`{stranded.text}` needs the whole response to be JSON other than null.")
+@dataclass(frozen=True, kw_only=True)
+class Inline(Rule):
+    """An expression such as `length < 200 && response.includes("OK")` holds."""
 
-    subject = Subject(response, value, document)
-    holds = {form.text: form.holds(subject) for form in forms}
-    score = max(sum(holds[form.text] for form in alternative) / len(alternative) for alternative in alternatives)
-    passed = score == 1
-    deciding = ", ".join(f"`{text}`" for text, result in holds.items() if result == passed)
-    return Match(passed, score, f"The response {'satisfies' if passed else 'does not satisfy'} {deciding}.")
+    type = "inline"
+    expression: str
+    value: str | None = None
+
+    def match(self, response: str) -> Match:
+        alternatives = parse_expression(self.expression, self.value is not None)
+        forms = [form for alternative in alternatives for form in alternative]
+        document = _document(response) if any(form.reads_json for form in forms) else None
+        if document is None and (stranded := next((form for form in forms if form.needs_json), None)):
+            return Match(False, 0.0, f"`{stranded.text}` needs the whole response to be JSON other than null.")
+
+        subject = Subject(response, self.value, document)
+        holds = {form.text: form.holds(subject) for form in forms}
+        score = max(sum(holds[form.text] for form in alternative) / len(alternative) for alternative in alternatives)
+        passed = score == 1
+        deciding = ", ".join(f"`{text}`" for text, result in holds.items() if result == passed)
+        return Match(passed, score, f"The response {'satisfies' if passed else 'does not satisfy'} {deciding}.")
+
+    @classmethod
+    def validate(cls, given: Mapping[str, Any]) -> None:
+        parse_expression(given["expression"], "value" in given)
 
 
 def _split(expression: str) -> list[list[str]]:

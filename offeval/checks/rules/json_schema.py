@@ -1,16 +1,19 @@
-"""The json_schema expectation: finds the JSON in a response and says how it breaks the schema."""
+"""`json_schema`: finds the JSON in a response and says how it breaks the schema."""
 
 import json
 import re
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
-from offeval.checks.rules.base import Match
+from jsonschema import ValidationError
+
+from offeval.checks.base import key
+from offeval.checks.rules.base import Match, Rule
+from offeval.checks.rules.schema_loading import load_schema
+from offeval.checks.rules.schema_validation import violations
 from offeval.checks.rules.strict_json import parse_json
 from offeval.text.js_text import trim
-
-if TYPE_CHECKING:
-    from jsonschema import ValidationError  # type: ignore[import-untyped, unused-ignore]
 
 _FENCE = "```"
 # Any other word counts as a tag only before a line break or a bracket, so that ```Error 404``` is not the number 404.
@@ -20,28 +23,29 @@ _KEYWORDS_WITH_SUBSCHEMAS = ("anyOf", "oneOf", "not", "contains")
 _MAX_PROBLEMS_SHOWN = 3
 
 
-def check_schema(schema: Mapping[str, Any] | bool) -> None:
-    """Raises ValueError, saying what to change, if the schema cannot be used. Nothing is ever fetched."""
-    from offeval.checks.rules.schema_loading import load_schema
+@dataclass(frozen=True, kw_only=True)
+class JsonSchema(Rule):
+    """The response is JSON that a JSON Schema accepts."""
 
-    load_schema(schema)
+    type = "json_schema"
+    definition: Mapping[str, Any] = key(name="schema")
 
+    def match(self, response: str) -> Match:
+        loaded = load_schema(self.definition)
+        try:
+            document = _extract(response)
+        except ValueError:
+            place = "The response's first fenced block" if response.count(_FENCE) > 1 else "The response"
+            return Match(False, 0.0, f"{place} is not valid JSON.")
+        errors = violations(document, loaded, limit=_MAX_PROBLEMS_SHOWN)
+        if not errors:
+            return Match(True, 1.0, "The JSON fits the schema.")
+        problems = "; ".join(dict.fromkeys(f"{_location(error)} {_problem(error)}" for error in errors))
+        return Match(False, 0.0, f"The JSON does not fit the schema: {problems}.")
 
-def json_schema(response: str, schema: Mapping[str, Any] | bool) -> Match:
-    from offeval.checks.rules.schema_loading import load_schema
-    from offeval.checks.rules.schema_validation import violations
-
-    loaded = load_schema(schema)
-    try:
-        document = _extract(response)
-    except ValueError:
-        place = "The response's first fenced block" if response.count(_FENCE) > 1 else "The response"
-        return Match(False, 0.0, f"{place} is not valid JSON.")
-    errors = violations(document, loaded, limit=_MAX_PROBLEMS_SHOWN)
-    if not errors:
-        return Match(True, 1.0, "The JSON fits the schema.")
-    problems = "; ".join(dict.fromkeys(f"{_location(error)} {_problem(error)}" for error in errors))
-    return Match(False, 0.0, f"The JSON does not fit the schema: {problems}.")
+    @classmethod
+    def validate(cls, given: Mapping[str, Any]) -> None:
+        load_schema(given["definition"])
 
 
 def _extract(response: str) -> Any:
@@ -63,7 +67,7 @@ def _parse(text: str) -> Any:
     return parse_json(trim(text), exact_integers=True)
 
 
-def _location(error: "ValidationError") -> str:
+def _location(error: ValidationError) -> str:
     """A path such as `$.items[0].name`. A key that the schema does not name is response text, so it shows as `*`."""
     return "$" + "".join(
         f"[{step}]" if isinstance(step, int) else f".{step}" if step in error.absolute_schema_path else ".*"
@@ -71,7 +75,7 @@ def _location(error: "ValidationError") -> str:
     )
 
 
-def _problem(error: "ValidationError") -> str:
+def _problem(error: ValidationError) -> str:
     """The library's own messages are not used, since they quote parts of the response."""
     keyword: Any = error.validator
     rule: Any = error.validator_value

@@ -2,13 +2,11 @@
 
 import json
 import re
-import string
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
-from urllib.parse import quote
 
 import jsonschema  # type: ignore[import-untyped, unused-ignore]
 from rapidfuzz.distance import OSA
@@ -16,6 +14,7 @@ from referencing import Registry
 from referencing.exceptions import Unresolvable
 from referencing.jsonschema import specification_with
 
+from offeval.checks.rules.schema_formats import FORMATS
 from offeval.checks.rules.strict_json import deeper_than
 from offeval.text.js_regex import MAX_COMPILED, JsPattern, compile_pattern
 
@@ -163,39 +162,6 @@ def _applied_in_place(node: Node, dialect: Any) -> Iterator[Node]:
     for keyword in ("dependentSchemas", "dependencies"):
         children += rules.get(keyword, {}).values()
     return (child for child in children if isinstance(child, dict))
-
-
-_STANDARD = jsonschema.Draft202012Validator.FORMAT_CHECKER
-# Listed by name, so that a missing package is a fault, and not a format that everything has.
-_FROM_THE_LIBRARY = (
-    *("date-time", "date", "time"),
-    *("email", "idn-email", "hostname", "idn-hostname", "ipv4", "ipv6"),
-    *("uri", "uri-reference", "uri-template", "uuid", "json-pointer", "relative-json-pointer"),
-)
-
-FORMATS = jsonschema.FormatChecker(())
-FORMATS.checkers.update({name: _STANDARD.checkers[name] for name in _FROM_THE_LIBRARY})
-FORMATS.checkers.update({f"uuid{version}": _STANDARD.checkers["uuid"] for version in range(1, 9)})  # pydantic's names
-
-
-@FORMATS.checks("duration", raises=ArithmeticError)  # the library lets an enormous number overflow
-def _is_duration(instance: object) -> bool:
-    return bool(_STANDARD.conforms(instance, "duration"))
-
-
-@FORMATS.checks("iri")
-def _is_iri(instance: object) -> bool:
-    return bool(_STANDARD.conforms(_as_uri(instance), "uri"))
-
-
-@FORMATS.checks("iri-reference")
-def _is_iri_reference(instance: object) -> bool:
-    return bool(_STANDARD.conforms(_as_uri(instance), "uri-reference"))
-
-
-def _as_uri(instance: object) -> object:
-    """As RFC 3987 maps one to the other. The library's own check needs a parser that is slow to import."""
-    return quote(instance, safe=string.printable, errors="surrogatepass") if isinstance(instance, str) else instance
 
 
 _RULES = {

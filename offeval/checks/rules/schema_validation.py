@@ -15,8 +15,9 @@ import jsonschema  # type: ignore[import-untyped, unused-ignore]
 from referencing import Registry
 from referencing.exceptions import Unresolvable
 
-from offeval.checks.rules.base import CannotMatchError
-from offeval.checks.rules.schema_loading import FORMATS, LoadedSchema, schema_pattern, walk
+from offeval.checks.rules.schema_formats import FORMATS
+from offeval.checks.rules.schema_loading import LoadedSchema, schema_pattern, walk
+from offeval.core.errors import CannotMatchError
 
 TIME_LIMIT_SECONDS = 10.0
 

@@ -4,7 +4,7 @@ import json
 import math
 from typing import Any, NoReturn
 
-from offeval.checks.rules.base import CannotMatchError
+from offeval.core.errors import CannotMatchError
 
 MAX_DEPTH = 100
 

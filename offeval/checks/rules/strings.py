@@ -1,54 +1,114 @@
-"""The expectations that compare plain text: exact, contains, not_contains and fuzzy."""
+"""`exact`, `contains`, `not_contains` and `fuzzy`: the checks that compare plain text."""
 
+from abc import ABC
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Literal
 
-from offeval.checks.rules.base import Match, reaches
+from offeval.checks.base import key
+from offeval.checks.rules.base import Match, Rule
+from offeval.core.expectations import Combined, Expectation, Reference
+from offeval.core.results import reaches
 from offeval.text.js_text import to_units, trim
 
 Mode = Literal["all", "any"]
 
 
-def exact(response: str, value: str, case_sensitive: bool) -> Match:
-    given, wanted = trim(response), trim(value)
-    if to_units(given) == to_units(wanted):
-        return Match(True, 1.0, "The response equals the expected text.")
-    if _lower(given) != _lower(wanted):
-        return Match(False, 0.0, f'The response is not "{wanted}".')
-    if case_sensitive:
-        return Match(False, 0.0, f'The response differs from "{wanted}" only in letter case.')
-    return Match(True, 1.0, "The response equals the expected text, ignoring letter case.")
+@dataclass(frozen=True, kw_only=True)
+class _WholeText(Rule, ABC):
+    takes_reference = True
+    value: str
+
+    @property
+    def right_answers(self) -> tuple[str, ...]:
+        return (self.value,)
+
+    def with_reference(self, reference: Reference) -> Expectation:
+        rules = tuple(replace(self, value=text) for text in reference.texts or ("",))
+        return rules[0] if len(rules) == 1 else Combined(operator="or", expectations=rules)
 
 
-def contains(response: str, values: Sequence[str], mode: Mode) -> Match:
-    if not values:
-        return _nothing_listed(mode)
-    present, absent = _partition(response, values)
-    score = len(present) / len(values)
-    if not absent or (present and mode == "any"):
-        return Match(True, score, f"The response contains {_quoted(present)}.")
-    return Match(False, score, f"The response lacks {_quoted(absent)}.")
+@dataclass(frozen=True, kw_only=True)
+class Exact(_WholeText):
+    """The response equals the value, once both are trimmed."""
+
+    type = "exact"
+    case_sensitive: bool = True
+
+    def match(self, response: str) -> Match:
+        given, wanted = trim(response), trim(self.value)
+        if to_units(given) == to_units(wanted):
+            return Match(True, 1.0, "The response equals the expected text.")
+        if _lower(given) != _lower(wanted):
+            return Match(False, 0.0, f'The response is not "{wanted}".')
+        if self.case_sensitive:
+            return Match(False, 0.0, f'The response differs from "{wanted}" only in letter case.')
+        return Match(True, 1.0, "The response equals the expected text, ignoring letter case.")
+
+    def holds_whatever_follows(self, response: str, match: Match) -> bool:
+        return not self.value.strip().casefold().startswith(response.strip().casefold())
 
 
-def not_contains(response: str, values: Sequence[str], mode: Mode) -> Match:
-    """A ban list: one value that appears fails the response, whatever the mode."""
-    if not values:
-        return _nothing_listed(mode)
-    present, absent = _partition(response, values)
-    if present:
-        return Match(False, len(absent) / len(values), f"The response must not contain {_quoted(present)}.")
-    return Match(True, 1.0, "The response contains none of the banned values.")
+@dataclass(frozen=True, kw_only=True)
+class Fuzzy(_WholeText):
+    """The response is within a few edits of the value."""
+
+    type = "fuzzy"
+    threshold: float = key(0.8, between=(0, 1))
+
+    def match(self, response: str) -> Match:
+        from rapidfuzz.distance import Levenshtein
+
+        given, wanted = _lower(trim(response)), _lower(trim(self.value))
+        edits = Levenshtein.distance(given, wanted)
+        score = 1 - edits / max(len(given), len(wanted), 1)
+        passed = reaches(score, self.threshold)
+        distance = f"The response is {edits} {'edit' if edits == 1 else 'edits'} from the expected text"
+        return Match(
+            passed, score, f"{distance}: {score:.4g} {'reaches' if passed else 'is below'} {self.threshold:g}."
+        )
 
 
-def fuzzy(response: str, value: str, threshold: float) -> Match:
-    from rapidfuzz.distance import Levenshtein
+@dataclass(frozen=True, kw_only=True)
+class Contains(Rule):
+    """The response has all, or any, of the values, in any letter case."""
 
-    given, wanted = _lower(trim(response)), _lower(trim(value))
-    edits = Levenshtein.distance(given, wanted)
-    score = 1 - edits / max(len(given), len(wanted), 1)
-    passed = reaches(score, threshold)
-    distance = f"The response is {edits} {'edit' if edits == 1 else 'edits'} from the expected text"
-    return Match(passed, score, f"{distance}: {score:.4g} {'reaches' if passed else 'is below'} {threshold:g}.")
+    type = "contains"
+    values: tuple[str, ...]
+    mode: Mode = "all"
+
+    def match(self, response: str) -> Match:
+        if not self.values:
+            return _nothing_listed(self.mode)
+        present, absent = _partition(response, self.values)
+        score = len(present) / len(self.values)
+        if not absent or (present and self.mode == "any"):
+            return Match(True, score, f"The response contains {_quoted(present)}.")
+        return Match(False, score, f"The response lacks {_quoted(absent)}.")
+
+    def holds_whatever_follows(self, response: str, match: Match) -> bool:
+        return match.passed
+
+
+@dataclass(frozen=True, kw_only=True)
+class NotContains(Rule):
+    """The response has none of the values, in any letter case."""
+
+    type = "not_contains"
+    values: tuple[str, ...]
+    mode: Mode = "all"
+
+    def match(self, response: str) -> Match:
+        """A ban list: one value that appears fails the response, whatever the mode."""
+        if not self.values:
+            return _nothing_listed(self.mode)
+        present, absent = _partition(response, self.values)
+        if present:
+            return Match(False, len(absent) / len(self.values), f"The response must not contain {_quoted(present)}.")
+        return Match(True, 1.0, "The response contains none of the banned values.")
+
+    def holds_whatever_follows(self, response: str, match: Match) -> bool:
+        return not match.passed
 
 
 def _lower(text: str) -> str:

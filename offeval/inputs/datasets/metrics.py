@@ -5,54 +5,34 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from offeval.core.expectations import (
-    METRICS,
-    Adherence,
-    Combined,
-    ContextAdherence,
-    Exact,
-    Expectation,
-    Fuzzy,
-    Leaf,
-    Similarity,
-    leaves,
-)
+from offeval.checks.base import Check
+from offeval.checks.registry import ALIASES, CHECKS, find_check
+from offeval.core.expectations import Combined, Expectation, Reference
 from offeval.core.settings import Settings
 from offeval.inputs.problems import Problems
-from offeval.inputs.references import Reference
 
-_KINDS = {kind.type: kind for kind in METRICS}
 _FROM_ROW = "\0the row's reference"
-_TAKE_A_REFERENCE = ("adherence", "ground_truth_adherence", "similarity", "exact", "fuzzy")
 
 
 def read_metrics(settings: Settings) -> list[Expectation]:
     """Each still lacks what `for_row` fills in."""
     named: list[Expectation] = [
-        settings.expectation(_KINDS[name], **({"references": (_FROM_ROW,)} if name in _TAKE_A_REFERENCE else {}))
-        for name in settings.metrics
+        kind.build(settings, **({"references": (_FROM_ROW,)} if kind.takes_reference else {}))
+        for kind in map(find_check, settings.metrics)
     ]
     return named + [_built(number, given, settings) for number, given in enumerate(settings.expectations, 1)]
 
 
 def takes_reference(metric: Expectation) -> bool:
-    return any(map(_lacks_reference, leaves(metric)))
+    return any(isinstance(leaf, Check) and leaf.right_answers == (_FROM_ROW,) for leaf in metric.leaves())
 
 
 def for_row(metric: Expectation, reference: Reference, context: tuple[str, ...]) -> Expectation:
     if isinstance(metric, Combined):
         return replace(metric, expectations=tuple(for_row(child, reference, context) for child in metric.expectations))
-    if isinstance(metric, ContextAdherence) and not metric.context:
-        return replace(metric, context=context)
-    if not _lacks_reference(metric):
-        return metric
-    if isinstance(metric, Adherence):
-        return replace(metric, references=reference.texts, facts=reference.facts)
-    if isinstance(metric, Similarity):
-        return replace(metric, references=reference.texts)
-    assert isinstance(metric, Exact | Fuzzy)
-    rules = tuple(replace(metric, value=text) for text in reference.texts or ("",))
-    return rules[0] if len(rules) == 1 else Combined(operator="or", expectations=rules)
+    assert isinstance(metric, Check)
+    check = metric.with_context(context)
+    return check.with_reference(reference) if check.right_answers == (_FROM_ROW,) else check
 
 
 def with_distinct_types(expectations: Sequence[Expectation]) -> tuple[Expectation, ...]:
@@ -62,23 +42,22 @@ def with_distinct_types(expectations: Sequence[Expectation]) -> tuple[Expectatio
     return tuple(expectations)
 
 
-def _lacks_reference(leaf: Leaf) -> bool:
-    if isinstance(leaf, Adherence | Similarity):
-        return leaf.references == (_FROM_ROW,)
-    return isinstance(leaf, Exact | Fuzzy) and leaf.value == _FROM_ROW
-
-
 def _built(number: int, given: Mapping[str, Any], settings: Settings) -> Expectation:
-    from offeval.inputs.scenarios.expectations import EXPECTATION_KEYS, Metric  # pydantic is slow to import
+    """From an expectation that Python gave as a scenario would."""
+    from offeval.inputs.scenarios.expectations import Expected, expectation_keys  # pydantic is slow to import
     from offeval.inputs.yaml.tree import as_tree
-    from offeval.inputs.yaml.validation import validate
+    from offeval.inputs.yaml.validation import Section, validate
+
+    class Metric(Section):
+        metric: Expected
 
     problems = Problems()
     tree = as_tree({"metric": _with_stand_ins(given)}, number)
-    section = validate(Metric, tree, Path("metrics"), problems, keys=EXPECTATION_KEYS)
+    section = validate(Metric, tree, Path("metrics"), problems, keys=expectation_keys)
     problems.raise_errors()
     assert section is not None
-    return section.metric.build(settings)
+    expectation: Expectation = section.metric.build(settings)
+    return expectation
 
 
 def _with_stand_ins(given: Any) -> Any:
@@ -86,5 +65,6 @@ def _with_stand_ins(given: Any) -> Any:
         return given
     if isinstance(children := given.get("expectations"), list | tuple):
         return {**given, "expectations": list(map(_with_stand_ins, children))}
-    is_open = given.get("type") in _TAKE_A_REFERENCE and given.keys().isdisjoint(("value", "references", "facts"))
+    takes_one = given.get("type") in (*CHECKS, *ALIASES) and find_check(given["type"]).takes_reference
+    is_open = takes_one and given.keys().isdisjoint(("value", "references", "facts"))
     return {**given, "value": _FROM_ROW} if is_open else given

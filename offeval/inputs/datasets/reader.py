@@ -5,16 +5,17 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from offeval.checks.base import ReferenceCheck
+from offeval.checks.registry import find_check
 from offeval.core.cases import Case, Suite, Target
 from offeval.core.errors import InputError
-from offeval.core.expectations import Adherence, Exact, Expectation, Similarity
+from offeval.core.expectations import Expectation, Reference
 from offeval.core.settings import Settings
 from offeval.inputs.cells import as_id, as_prompt, as_tags, as_text, as_texts, is_empty
 from offeval.inputs.columns import EITHER, FACTS, NAMES, holds_assertions, map_columns, normal
 from offeval.inputs.datasets.metrics import for_row, read_metrics, takes_reference, with_distinct_types
-from offeval.inputs.datasets.promptfoo import read_assertions
 from offeval.inputs.problems import Problems
-from offeval.inputs.references import Reference, read_reference
+from offeval.inputs.references import read_reference
 from offeval.inputs.rows import MAX_COLUMNS, Row, Rows
 
 _ANY_TARGET = Target()
@@ -101,7 +102,7 @@ class _RowReader:
         self._has_assertions = has_assertions
         self._takes_reference = any(map(takes_reference, metrics))
         # Adherence and similarity report an empty reference themselves. To `exact`, it would be a text like any other.
-        self._needs_text = any(takes_reference(m) and not isinstance(m, Adherence | Similarity) for m in metrics)
+        self._needs_text = any(takes_reference(m) and not isinstance(m, ReferenceCheck) for m in metrics)
         self._consumed = {column for role, column in mapping.items() if role not in ("reference", "context")}
 
     def case(self, number: int, row: Row) -> Case:
@@ -116,7 +117,10 @@ class _RowReader:
         if self._has_assertions and not row.problem:
             expectations += self._assertions(place, row.cells)
         if not expectations:  # a case with no check would pass
-            expectations, problem = [Exact(value="")], problem or "has no assertion. Add one, or remove the row."
+            expectations, problem = (
+                [find_check("exact").build(self._settings, value="")],
+                problem or "has no assertion. Add one, or remove the row.",
+            )
         return Case(
             id=as_id(cells.get("id"), number),
             suite=self._name,
@@ -143,6 +147,8 @@ class _RowReader:
         raise ValueError("the reference is empty, so there is nothing to compare with. Add one.")
 
     def _assertions(self, place: str, cells: Mapping[str, Any]) -> list[Expectation]:
+        from offeval.inputs.datasets.promptfoo import read_assertions  # it imports several checks
+
         # `{{answer}}` would hold the response against itself, if that column were also scored.
         is_replaced = self._settings.asks_anew or self._settings.responses
         scored = None if is_replaced else self._mapping.get("response")

@@ -10,7 +10,7 @@ from offeval.core.cases import Case, Message, Redaction, Suite, Target, split_ta
 from offeval.core.errors import InputError
 from offeval.core.settings import Settings
 from offeval.inputs.problems import Problems, Severity, suggestion
-from offeval.inputs.scenarios.expectations import EXPECTATION_KEYS
+from offeval.inputs.scenarios.expectations import expectation_keys
 from offeval.inputs.scenarios.schema import (
     METADATA_IS_REDACTED,
     CaseSection,
@@ -96,7 +96,7 @@ class _ScenarioReader:
     def _read_case(self, head: ScenarioHead, entry: Any, line: int) -> Case | None:
         if isinstance(entry, Map):
             entry = self._substituted(head, entry)
-        section = validate(CaseSection, entry, self._path, self._problems, line=line, keys=EXPECTATION_KEYS)
+        section = validate(CaseSection, entry, self._path, self._problems, line=line, keys=expectation_keys)
         if section is None:
             return None
         place = f"{self._path}:{line}"
@@ -156,7 +156,7 @@ class _ScenarioReader:
             place = f"{self._path}:{tree.lines[key]}"
             if key in idle:
                 self._problems.add("notice", place, f"`{key}` has no effect. {idle[key]}")
-            elif key in EXPECTATION_KEYS:  # ignoring a threshold that slipped out of its block would change verdicts
+            elif key in expectation_keys():  # ignoring a threshold that slipped out of its block would change verdicts
                 self._problems.add("error", place, f"`{key}` belongs inside a case's `expected`. Indent it there.")
             elif key in ("messages", "<<"):
                 advice = "Use `prompt`." if key == "messages" else "YAML 1.2 has no merge keys: write the keys out."

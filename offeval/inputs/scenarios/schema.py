@@ -8,9 +8,9 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_validator
 
 from offeval.core.cases import DEFAULT_PATTERNS, Redaction
-from offeval.inputs.scenarios.expectations import Data, Expected, Texts
+from offeval.inputs.scenarios.expectations import Expected, sections
 from offeval.inputs.yaml.tree import typed
-from offeval.inputs.yaml.validation import Milliseconds, Section
+from offeval.inputs.yaml.validation import Data, Milliseconds, Section, Texts, editor_schema
 
 
 def _single_values(variables: dict[str, Any]) -> dict[str, Any]:
@@ -140,3 +140,18 @@ class Scenario(ScenarioHead):
     """An offeval scenario: cases, each with a prompt and what is expected of the response."""
 
     cases: list[CaseSection] = Field(min_length=1)
+
+
+def scenario_schema() -> dict[str, Any]:
+    """For editors. An `expected` block is read by its type, so the schema of each type is added here."""
+    schema = editor_schema(Scenario)
+    definitions = schema["$defs"]
+    for section in sections():
+        own = editor_schema(section)
+        del own["$schema"]
+        definitions |= own.pop("$defs", {}) | {section.__name__: own}
+    definitions["Expected"] = {"oneOf": [{"$ref": f"#/$defs/{section.__name__}"} for section in sections()]}
+    expected = {"$ref": "#/$defs/Expected"}
+    definitions["CaseSection"]["properties"]["expected"] = expected
+    definitions["CombinedSection"]["properties"]["expectations"]["items"] = expected
+    return schema

@@ -5,15 +5,24 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, Field
 
-from offeval.core.expectations import MAX_VOTES, VOTES, Mode
-from offeval.core.settings import OLLAMA_URL, OPENAI_URL, Choice, Connection, Device, HostedModels, Settings
+from offeval.core.settings import (
+    MAX_VOTES,
+    OLLAMA_URL,
+    OPENAI_URL,
+    VOTES,
+    Choice,
+    Connection,
+    Device,
+    HostedModels,
+    Mode,
+    Settings,
+)
 from offeval.inputs.problems import Problems
-from offeval.inputs.scenarios.expectations import Texts
 from offeval.inputs.scenarios.schema import METADATA_IS_REDACTED, RedactionSection
 from offeval.inputs.settings.values import checked_address, checked_metrics, checked_thresholds
 from offeval.inputs.yaml.substitution import expand_environment
 from offeval.inputs.yaml.tree import load_yaml, map_text
-from offeval.inputs.yaml.validation import Milliseconds, Section, Share, validate
+from offeval.inputs.yaml.validation import Milliseconds, Section, Share, Texts, validate
 
 _DEFAULT_URLS = {"openai": OPENAI_URL, "ollama": OLLAMA_URL}
 _VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
@@ -101,7 +110,9 @@ class SettingsFile(Section):
 def read_settings(path: Path) -> Settings:
     problems = Problems()
     keys = SettingsFile.keys() + _Hosted.keys() + RedactionSection.keys()
-    file = validate(SettingsFile, map_text(load_yaml(path) or {}, expand_environment), path, problems, keys=keys)
+    file = validate(
+        SettingsFile, map_text(load_yaml(path) or {}, expand_environment), path, problems, keys=lambda: keys
+    )
     if file and not file.redaction.redact_metadata:
         problems.add("error", str(path), METADATA_IS_REDACTED)
     problems.raise_errors()

@@ -7,8 +7,7 @@ from typing import Any, TypedDict, TypeVar, get_args
 
 from offeval.core.cases import Suite, split_tags
 from offeval.core.errors import InputError
-from offeval.core.expectations import MAX_VOTES, Mode
-from offeval.core.settings import Device, Settings
+from offeval.core.settings import MAX_VOTES, Device, Mode, Settings
 from offeval.inputs.problems import suggestion
 from offeval.inputs.settings.values import checked_address, checked_metrics, checked_share, checked_thresholds
 

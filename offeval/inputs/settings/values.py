@@ -3,24 +3,21 @@
 from collections.abc import Iterable, Mapping
 from urllib.parse import urlsplit
 
-from offeval.core.expectations import METRICS
+from offeval.checks.registry import ALIASES, CHECKS, METRICS, find_check
 from offeval.inputs.problems import suggestion
-
-_METRIC_NAMES = [kind.type for kind in METRICS]
-_ALIASES = {"ground_truth_adherence": "adherence"}
 
 
 def _known(name: str, names: list[str], noun: str) -> str:
     spelling = name.strip().lower().replace("-", "_")
-    if (known := _ALIASES.get(spelling, spelling)) not in names:
+    if (known := ALIASES.get(spelling, spelling)) not in names:
         raise ValueError(f"`{name}` is not a {noun}. {suggestion(name, names)}")
     return known
 
 
 def checked_metrics(names: Iterable[str]) -> tuple[str, ...]:
-    if metrics := tuple(dict.fromkeys(_known(name, _METRIC_NAMES, "metric") for name in names)):
+    if metrics := tuple(dict.fromkeys(_known(name, list(METRICS), "metric") for name in names)):
         return metrics
-    raise ValueError(f"name at least one metric: {', '.join(_METRIC_NAMES)}.")
+    raise ValueError(f"name at least one metric: {', '.join(METRICS)}.")
 
 
 def checked_share(value: float | str) -> float:
@@ -33,8 +30,14 @@ def checked_share(value: float | str) -> float:
 
 
 def checked_thresholds(thresholds: Mapping[str, float | str]) -> dict[str, float]:
-    names = [*_METRIC_NAMES, "llm_grader", "fuzzy"]
-    return {_known(name, names, "measure with a threshold"): checked_share(value) for name, value in thresholds.items()}
+    return {_with_threshold(name): checked_share(value) for name, value in thresholds.items()}
+
+
+def _with_threshold(name: str) -> str:
+    known = _known(name, list(CHECKS), "check")
+    if not hasattr(find_check(known), "threshold"):
+        raise ValueError(f"`{name}` has no threshold. Remove it.")
+    return known
 
 
 def checked_address(url: str) -> str:

@@ -1,20 +1,25 @@
 """Checks a YAML tree against a pydantic model, and words each fault with its line and a fix."""
 
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
 from pydantic.alias_generators import to_camel
 from pydantic.json_schema import GenerateJsonSchema, JsonSchemaValue
 from pydantic_core import ErrorDetails, core_schema
 
 from offeval.inputs.problems import Problems, suggestion
-from offeval.inputs.yaml.tree import locate
+from offeval.inputs.yaml.tree import locate, typed
 
 Share = Annotated[float, Field(ge=0, le=1, allow_inf_nan=False)]
 Milliseconds = Annotated[float, Field(ge=0, le=86_400_000, allow_inf_nan=False)]
+Texts = Annotated[
+    tuple[str, ...],
+    BeforeValidator(lambda value: (value,) if isinstance(value, str) else value, str | list[str]),
+]
+Data = Annotated[dict[str, Any], BeforeValidator(typed)]
 
 _SHAPES = {
     "string_type": "should be text. If it has a colon or starts with a bracket, put it in quotes.",
@@ -24,7 +29,6 @@ _SHAPES = {
     "model_type": "should be a map of keys and values.",
     "model_attributes_type": "should be a map of keys and values.",
     "too_short": "should not be empty.",
-    "union_tag_not_found": "needs a `type`.",
 }
 
 
@@ -49,15 +53,21 @@ Parsed = TypeVar("Parsed", bound=Section)
 
 
 def validate(
-    model: type[Parsed], tree: Any, path: Path, problems: Problems, *, line: int = 1, keys: Iterable[str] = ()
+    model: type[Parsed],
+    tree: Any,
+    path: Path,
+    problems: Problems,
+    *,
+    line: int = 1,
+    keys: Callable[[], Iterable[str]] | None = None,
 ) -> Parsed | None:
-    """`line` is where the tree starts, and `keys` are those to suggest for an unknown one."""
+    """`line` is where the tree starts, and `keys` gives those to suggest for an unknown one."""
     try:
         return model.model_validate(tree)
     except ValidationError as error:
         for fault in error.errors():
             fault_line, steps = locate(tree, fault["loc"], line)
-            problems.add("error", f"{path}:{fault_line}", _describe(fault, steps, keys or model.keys()))
+            problems.add("error", f"{path}:{fault_line}", _describe(fault, steps, (keys or model.keys)()))
         return None
 
 
@@ -76,7 +86,7 @@ def _describe(fault: ErrorDetails, steps: list[str | int], keys: Iterable[str]) 
         return (
             f"`{key}` is not a key here. {hint if hint.startswith('Did') else 'Remove it, or check its indentation.'}"
         )
-    if kind in ("union_tag_invalid", "literal_error"):
+    if kind == "literal_error":
         return _wrong_choice(subject, fault["input"], context)
     if kind == "value_error":
         return str(context["error"])
@@ -86,9 +96,7 @@ def _describe(fault: ErrorDetails, steps: list[str | int], keys: Iterable[str]) 
 
 
 def _wrong_choice(subject: str, given: Any, context: Mapping[str, Any]) -> str:
-    if "tag" in context:
-        subject, given = "`type`", context["tag"]
-    choices = re.findall(r"'([^']+)'", context.get("expected_tags") or context["expected"])
+    choices = re.findall(r"'([^']+)'", context["expected"])
     quoted = f"`{given}`" if len(str(given)) <= 60 else "that"  # redaction cannot recognise half of a secret
     return f"{subject} cannot be {quoted}. {suggestion(str(given), choices)}"
 

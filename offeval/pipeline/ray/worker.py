@@ -47,15 +47,15 @@ class WorkerAnswer:
 class Worker:
     def __init__(self, assignment: Assignment) -> None:
         self._assignment = assignment
-        self._scorer: BatchRunner | None = None
+        self._runner: BatchRunner | None = None
         self._notices: list[str] = []
 
     def __call__(self, row: dict[str, Any]) -> dict[str, bytes]:
         batch: Batch = pickle.loads(row["batch"])
         answer: Scored | OffevalError
         try:
-            self._scorer = self._scorer or self._set_up()
-            answer = self._scorer.score(batch)
+            self._runner = self._runner or self._set_up()
+            answer = self._runner.score(batch)
         except OffevalError as error:  # sent as a value, so that Ray neither wraps it nor tries again
             answer = SetupError(f"On a Ray worker: {error}")
         notices = self._notices.copy()
@@ -72,12 +72,12 @@ class Worker:
         for variable, folder in assignment.folders.items():
             if Path(folder).is_dir():
                 os.environ.setdefault(variable, folder)
-        scorer = BatchRunner(assignment.suites, assignment.settings, self._notices.append)
-        here, wanted = ({(m.name, m.sha256) for m in each} for each in (scorer.models_at_hand(), assignment.models))
+        runner = BatchRunner(assignment.suites, assignment.settings, self._notices.append)
+        here, wanted = ({(m.name, m.sha256) for m in each} for each in (runner.models_at_hand(), assignment.models))
         if here != wanted:
             names = ", ".join(sorted({name for name, _ in here ^ wanted}))
             raise SetupError(
                 f"the models differ from this machine's ({names}). Give every machine the same with `offeval models "
                 "export` and `import`."
             )
-        return scorer
+        return runner

@@ -67,7 +67,7 @@ def _environment() -> Environment:
         "percent": percent,
         "moment": moment,
         "number": "{:,}".format,
-        "brief": lambda count: f"{count / 1000:g}k" if count >= 1000 else count,
+        "abbreviated": lambda count: f"{count / 1000:g}k" if count >= 1000 else count,
         "rounded_up": _rounded_up,
         "as_tuple": astuple,
         "at": "{:.3%}".format,  # a place in a chart

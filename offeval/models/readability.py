@@ -37,7 +37,7 @@ class Readability:
         return None
 
     def unreadable_difference(self, reference: str, response: str) -> str | None:
-        """Why a pass would be unsafe, if the texts differ just where the model is blind."""
+        """Why a pass would be unsafe, if the texts differ just where the model cannot read."""
         if difference := hidden_difference(reference, response, self._illegible):
             ours, theirs = (f'"{words}"' if words else "nothing" for words in difference)
             return self._message(f"tell {ours} in the reference from {theirs} in the response")
