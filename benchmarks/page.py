@@ -20,7 +20,7 @@ from offeval.core.results import CaseResult, CheckResult, Vote
 from offeval.history.runs import open_run
 from offeval.reports.pages import write_run_page
 
-sys.path.append(str(Path(__file__).parents[1] / "tests"))
+sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from browser import CHROMIUM, chromium
 from desk_answers import desk_rows
 

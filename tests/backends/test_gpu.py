@@ -273,7 +273,7 @@ def test_the_doctor_says_why_a_gpu_is_idle(offeval, driver):
 
 
 def test_the_gpu_check_runs_on_the_cpu(tmp_path):
-    script = Path(__file__).parents[1] / "benchmarks" / "gpu.py"
+    script = Path(__file__).parents[2] / "benchmarks" / "gpu.py"
     command = [sys.executable, script, "--device", "cpu", "--texts", "10", "--repeats", "1", "--embedder-only"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr

@@ -11,7 +11,7 @@ from offeval.core.errors import InputError
 from offeval.core.results import CaseResult
 from offeval.history.runs import open_run
 
-(RELEASED,) = (Path(__file__).parent / "released").glob("2*")
+(RELEASED,) = (Path(__file__).parents[1] / "released").glob("2*")
 
 
 def saved_copy(folder, name=RELEASED.name, **changes):

@@ -8,7 +8,7 @@ import pytest
 
 from offeval.inputs.settings.file import read_settings
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 def blocks(page, language):

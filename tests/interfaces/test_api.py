@@ -13,7 +13,7 @@ from test_docs import blocks
 import offeval
 
 pytestmark = pytest.mark.usefixtures("in_process")
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 
 @pytest.mark.parametrize("measure", [offeval.similarity, offeval.adherence])

@@ -13,7 +13,7 @@ from offeval.verifier.examples import ADDS, HARMLESS, example_of
 from offeval.verifier.findings import PlattScaling
 from offeval.verifier.training import calibrated, items_of, loss_of, rows_of, save, untrained
 
-EXAMPLES = Path(__file__).parents[1] / "training" / "examples"
+EXAMPLES = Path(__file__).parents[2] / "training" / "examples"
 STAGE = Stage("test", 1e-2, 1e-2)
 
 

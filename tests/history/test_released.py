@@ -18,7 +18,7 @@ from offeval.history.scorecards import scorecard_of
 from offeval.inputs.settings.file import read_settings
 from offeval.models.store import ModelStore, identity_of
 
-RELEASED = Path(__file__).parent / "released" / "0.3.0"
+RELEASED = Path(__file__).parents[1] / "released" / "0.3.0"
 STATUSES = {"first-boat": "fail", "bicycles": "fail", "pier": "pass"}
 
 

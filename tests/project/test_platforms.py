@@ -15,7 +15,7 @@ from offeval.models.cache import Cache
 from offeval.models.language import LocalLanguageModel
 from offeval.models.placement import Placement
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 # Prints each call that makes or frees a model or a context. Ctrl-C strikes within the call that argv names.
 WATCHED = """
 import os, signal, sys, time

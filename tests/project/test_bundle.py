@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-SCRIPTS = Path(__file__).parents[1] / "bundle"
+SCRIPTS = Path(__file__).parents[2] / "bundle"
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 
 import offeval
 
-HELD_OUT = Path(__file__).parents[1] / "training" / "held-out"
+HELD_OUT = Path(__file__).parents[2] / "training" / "held-out"
 
 
 @pytest.fixture(scope="module")

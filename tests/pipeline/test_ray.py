@@ -39,7 +39,7 @@ def answer(prompt):
 def cluster():
     with tempfile.TemporaryDirectory(dir="/tmp") as folder:  # Ray's sockets need a short path
         env = {"RAY_TMPDIR": folder, "RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": secrets.token_hex(32)}
-        command, pipe = [sys.executable, Path(__file__).with_name("two_nodes.py")], subprocess.PIPE
+        command, pipe = [sys.executable, Path(__file__).parents[1] / "support" / "two_nodes.py"], subprocess.PIPE
         with subprocess.Popen(command, env=os.environ | env, stdin=pipe, stdout=pipe, text=True) as nodes:
             yield nodes, nodes.stdout.readline().strip(), env
 

@@ -13,7 +13,7 @@ from offeval.history.runs import open_run, saved_runs
 from offeval.inputs.loading import from_paths, load
 from offeval.pipeline.run import execute
 
-RELEASED = Path(__file__).parent / "released" / "20270102-172512-07f5e7"
+RELEASED = Path(__file__).parents[1] / "released" / "20270102-172512-07f5e7"
 
 
 def attempt(deliver=None, **options):
