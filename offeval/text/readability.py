@@ -1,6 +1,7 @@
 """Decides whether text that a model cannot read could change a verdict.
 
 A tokenizer turns whatever it lacks into one unknown token, so two different texts can look the same to its model.
+And an English model takes in a sentence of another language without understanding it.
 """
 
 import re
@@ -23,6 +24,26 @@ _FEW_CHARACTERS = 32
 _DENIALS = frozenset("❌❎✖✗✘☒🚫⛔🛑👎🙅≠")
 _ASCII_PUNCTUATION = r"!-/:-@\[-`{-~"
 _WORD = re.compile(rf"[^\s{_ASCII_PUNCTUATION}]+|[{_ASCII_PUNCTUATION}]")
+
+_LETTERS = re.compile(r"[^\W\d_]+")
+# "has" is Spanish too, and "IT" is a name in any language.
+_ENGLISH = re.compile(
+    r"\b(?!(?-i:IT))(?:about|and|are|been|but|can|from|have|it|not|of|our|she|that|the|their|there|they|this|were|what"
+    r"|when|which|who|with|would|you|your)\b",
+    re.IGNORECASE,
+)
+# A short phrase may be too little to identify, but missing a negation in it would be a wrong pass.
+_NEGATION = re.compile(
+    r"\b(?:nicht|kein(?:e[mnrs]?)?|ohne|niemals|nunca|ning[uú]n[ao]?|tampoco|jamais|nessun[ao]?|não|niet|geen"
+    r"|no (?:es|se|está|están|tiene|puede))\b",
+    re.IGNORECASE,
+)
+# The detector misjudges bare noun phrases, such as "Startup neutron source".
+_SIGN_OF_A_SENTENCE = re.compile(r"[.!?]$|[À-ž]|(?:\S+ ){5}|\b(?:ist|sind|es|son|los|las|est|sont|è|é)\b")
+_LEAST_WORDS = 3
+_LEAST_LOWER_CASE = 0.4
+# The detector takes odd English for Latin, Welsh and dozens more, so only widely written languages count.
+_LANGUAGES = re.compile("cs|da|de|es|fi|fr|hr|hu|id|it|ms|nl|no|pl|pt|ro|sk|sv|tr|vi")
 
 
 def is_foreign_script(character: str) -> bool:
@@ -110,27 +131,6 @@ def _quote(words: list[str]) -> str:
     return text if len(text) <= _QUOTED_CHARACTERS else f"{text[:_QUOTED_CHARACTERS]}…"
 
 
-_WORD = re.compile(r"[^\W\d_]+")
-# "has" is Spanish too, and "IT" is a name in any language.
-_ENGLISH = re.compile(
-    r"\b(?!(?-i:IT))(?:about|and|are|been|but|can|from|have|it|not|of|our|she|that|the|their|there|they|this|were|what"
-    r"|when|which|who|with|would|you|your)\b",
-    re.IGNORECASE,
-)
-# A short phrase may be too little to identify, but missing a negation in it would be a wrong pass.
-_NEGATION = re.compile(
-    r"\b(?:nicht|kein(?:e[mnrs]?)?|ohne|niemals|nunca|ning[uú]n[ao]?|tampoco|jamais|nessun[ao]?|não|niet|geen"
-    r"|no (?:es|se|está|están|tiene|puede))\b",
-    re.IGNORECASE,
-)
-# The detector misjudges bare noun phrases, such as "Startup neutron source".
-_SIGN_OF_A_SENTENCE = re.compile(r"[.!?]$|[À-ž]|(?:\S+ ){5}|\b(?:ist|sind|es|son|los|las|est|sont|è|é)\b")
-_LEAST_WORDS = 3
-_LEAST_LOWER_CASE = 0.4
-# The detector takes odd English for Latin, Welsh and dozens more, so only widely written languages count.
-_LANGUAGES = re.compile("cs|da|de|es|fi|fr|hr|hu|id|it|ms|nl|no|pl|pt|ro|sk|sv|tr|vi")
-
-
 @lru_cache(maxsize=256)  # several models look at the same text
 def foreign_sentence(text: str) -> str | None:
     return next(filter(_is_foreign, sentences(text)), None)
@@ -144,7 +144,7 @@ def _is_foreign(sentence: str) -> bool:
         return True
     if len(sentence.split()) < _LEAST_WORDS or not _SIGN_OF_A_SENTENCE.search(sentence):
         return False
-    words = _WORD.findall(sentence)
+    words = _LETTERS.findall(sentence)
     # Mostly capitals means names or a title.
     if sum(map(str.islower, words)) < _LEAST_LOWER_CASE * len(words):
         return False
