@@ -14,7 +14,7 @@ from offeval.audit.collection import Item, wording
 from offeval.audit.results import AuditFinding, Kind
 from offeval.backends.generation import ModelError
 from offeval.core.errors import SetupError
-from offeval.models.encoders import Embedder
+from offeval.models.embedder import Embedder
 from offeval.pipeline.run import Progress
 from offeval.text.quantities import in_digits, quantities
 from offeval.vectors.close_pairs import APPROXIMATE_FROM, close_pairs

@@ -11,7 +11,7 @@ from offeval.answers.facts import Comparison
 from offeval.audit.close_cases import Suspect, embedded
 from offeval.audit.results import AuditFinding, Coverage, Kind
 from offeval.core.batching import for_each_of
-from offeval.models.encoders import Embedder
+from offeval.models.embedder import Embedder
 from offeval.models.readability import Readability
 from offeval.models.selection import Models
 from offeval.pipeline.run import Progress

@@ -14,7 +14,7 @@ from offeval.audit.results import Audit, AuditFinding, Breadth, Kind, Topic
 from offeval.core.cases import Suite
 from offeval.core.errors import InputError, SetupError
 from offeval.core.settings import Settings
-from offeval.models.encoders import Embedder
+from offeval.models.embedder import Embedder
 from offeval.models.readability import Readability
 from offeval.models.selection import Models
 from offeval.pipeline.run import Progress

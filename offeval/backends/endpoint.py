@@ -28,6 +28,8 @@ _AZURE_V1 = "/openai/v1"
 _CUT_SHORT = ("length", "content_filter", "tool_calls")
 _SMALLEST_WINDOW = 500
 _PADDING = " and so on" * 8
+# Tokenizers join letters, but many give each digit, sign and Chinese character a token of its own.
+_TOKEN = re.compile(r"[A-Za-z]{1,5}|[À-ԯ]{1,3}|\S|\n| (?=\d)")
 
 
 def same_server(first: str, second: str) -> bool:
@@ -199,10 +201,6 @@ def _may_be_cut(messages: Sequence[Message], read: int, *, drops_turns: bool) ->
     # What is kept is the whole context or half of it, within a few tokens, and contexts are round numbers.
     is_round = any((read + 1) % step <= 5 for step in (250, 256))
     return read >= _SMALLEST_WINDOW // 2 and (is_round or read < least_count(text))
-
-
-# Tokenizers join letters, but many give each digit, sign and Chinese character a token of its own.
-_TOKEN = re.compile(r"[A-Za-z]{1,5}|[À-ԯ]{1,3}|\S|\n| (?=\d)")
 
 
 def generous_count(text: str) -> int:

@@ -14,7 +14,7 @@ from offeval.core.cases import Case
 from offeval.core.errors import SetupError
 from offeval.core.expectations import Expectation
 from offeval.core.results import CaseResult, CheckResult, Details
-from offeval.models.encoders import Embedder
+from offeval.models.embedder import Embedder
 from offeval.models.readability import Readability
 from offeval.models.selection import Models
 from offeval.vectors.reference_index import Vectors, index_path, nearest

@@ -14,7 +14,7 @@ from offeval.core.results import CheckResult, Details, Status, reaches
 from offeval.core.settings import Mode, Settings
 from offeval.models.base import CachedModel
 from offeval.models.catalog import Role
-from offeval.models.encoders import Embedder, Embedding
+from offeval.models.embedder import Embedder, Embedding
 from offeval.models.readability import Readability
 from offeval.models.selection import Models
 

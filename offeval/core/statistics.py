@@ -80,13 +80,6 @@ def _t_test(differences: Sequence[float]) -> tuple[tuple[float, float] | None, f
     return (max(-1.0, mean - margin), min(1.0, mean + margin)), p_value
 
 
-_LEAST = 1e-5
-
-
-def log_odds(probability: float) -> float:
-    bounded = min(max(probability, _LEAST), 1 - _LEAST)
-    return math.log(bounded / (1 - bounded))
-
-
 def chance(odds: float) -> float:
+    """The probability that has these log-odds."""
     return 0.5 + 0.5 * math.tanh(odds / 2)

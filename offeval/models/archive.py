@@ -1,4 +1,4 @@
-"""Writes installed models to one tar file, to carry to another machine.
+"""Carries installed models to another machine: exports them to one tar file, and checks and imports such a file.
 
 The archive holds `index.json`, with the size and SHA-256 of every other file, and a folder for each model as the
 store keeps it.
@@ -18,7 +18,7 @@ from typing import IO, BinaryIO, cast, get_args
 from offeval.core.errors import InputError, SetupError
 from offeval.core.files import replacing
 from offeval.models.catalog import FileRecord, Role, find_entry
-from offeval.models.staging import locked_workspace, put_in_place
+from offeval.models.install import locked_workspace, put_in_place
 from offeval.models.store import (
     ENCODER_FOLDER,
     GGUF_FILE,
@@ -34,6 +34,9 @@ INDEX_FILE = "index.json"
 LICENCE_FILE = "LICENCE.txt"
 COPY_BYTES = 1 << 20
 _LICENCE_TEXTS = Path(__file__).with_name("licences")
+MAX_ENTRIES = 10_000
+_MAX_INDEX_BYTES = 10_000_000
+_UNREADABLE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile)
 
 
 class HashingReader:
@@ -51,18 +54,20 @@ class HashingReader:
 
 def export_models(store: ModelStore, models: Sequence[LocalModel], path: Path) -> None:
     _check_destination(store, path)
-    papers = {}
+    written = {}
     for model in models:
         store.usable(model)
-        papers[f"{model.name}/{MANIFEST_FILE}"] = (store.root / model.name / MANIFEST_FILE).read_bytes()
-        papers[f"{model.name}/{LICENCE_FILE}"] = _licence(model).encode()
-    files = {name: FileRecord(size=len(data), sha256=hashlib.sha256(data).hexdigest()) for name, data in papers.items()}
+        written[f"{model.name}/{MANIFEST_FILE}"] = (store.root / model.name / MANIFEST_FILE).read_bytes()
+        written[f"{model.name}/{LICENCE_FILE}"] = _licence(model).encode()
+    files = {
+        name: FileRecord(size=len(data), sha256=hashlib.sha256(data).hexdigest()) for name, data in written.items()
+    }
     files |= {f"{model.name}/{name}": record for model in models for name, record in model.files.items()}
     index = json.dumps({"format": FORMAT, "files": files}, indent=1).encode()
 
     with replacing(path) as draft, _open(draft, compressed=path.suffix in (".gz", ".tgz")) as archive:
         archive.copybufsize = COPY_BYTES  # type: ignore[attr-defined]
-        for name, data in {INDEX_FILE: index, **papers}.items():
+        for name, data in {INDEX_FILE: index, **written}.items():
             archive.addfile(_header(name, len(data)), io.BytesIO(data))
         for model in models:
             for name, record in model.files.items():
@@ -109,11 +114,6 @@ def _licence(model: LocalModel) -> str:
         f"Weights: {changes}{', and also exported to ONNX' if model.export else ''}\nLicence: {entry.licence}\n\n"
         + (_LICENCE_TEXTS / f"{entry.licence}.txt").read_text("utf-8")
     )
-
-
-MAX_ENTRIES = 10_000
-_MAX_INDEX_BYTES = 10_000_000
-_UNREADABLE = (tarfile.TarError, EOFError, zlib.error, gzip.BadGzipFile)
 
 
 class _RejectedError(Exception):
@@ -234,7 +234,7 @@ def _agrees_with_catalog(model: LocalModel) -> bool:
         return False
     if entry.role != "judge":
         return model.sha256 == identity_of(entry.role, {f"{ENCODER_FOLDER}/{n}": r for n, r in entry.files.items()})
-    # A GGUF file that `pull` writes can vary with the library that wrote it. One that does vary sits the exam.
+    # A GGUF file that `pull` writes can vary with the library that wrote it. One that does vary takes the exam.
     return entry.is_converted or model.files[GGUF_FILE] in entry.files.values()
 
 

@@ -1,4 +1,7 @@
-"""Model outputs, kept under a hash of everything that affects them. No text is stored as a key."""
+"""Model outputs, kept under a hash of everything that affects them. No text is stored as a key.
+
+The folder also holds the FAISS indexes of references, which share its limit on size.
+"""
 
 import contextlib
 import hashlib
@@ -28,6 +31,12 @@ _SET_UP = f"""
 # SQLite quotes a damaged schema in its message, which Python then fails to decode.
 _FAULTS = (sqlite3.Error, OSError, UnicodeDecodeError)
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_NOTADB", "SQLITE_ERROR")
+
+DEFAULT_LIMIT = "5GB"
+_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
+_INDEX_SHARE = 0.25
+_INDEXES_KEPT = 16
+_DRAFT_SECONDS = 3600
 
 
 def key_of(*parts: str) -> bytes:
@@ -170,13 +179,6 @@ def _remove(folder: Path) -> None:
 def _checksum(key: bytes, value: bytes) -> bytes:
     """SQLite notices damage to its own structures, but not to a value."""
     return zlib.crc32(value, zlib.crc32(key)).to_bytes(_CHECKSUM_BYTES)
-
-
-DEFAULT_LIMIT = "5GB"
-_UNITS = {"": 1, "k": 10**3, "m": 10**6, "g": 10**9, "t": 10**12}
-_INDEX_SHARE = 0.25
-_INDEXES_KEPT = 16
-_DRAFT_SECONDS = 3600
 
 
 def size_limit() -> int:

@@ -17,7 +17,7 @@ from offeval.core.settings import Settings
 from offeval.core.threads import concurrently
 from offeval.models.base import CachedModel
 from offeval.models.cache import Cache
-from offeval.models.encoders import Embedder, pack
+from offeval.models.embedder import Embedder, pack
 from offeval.models.language import Answer, LanguageModel
 from offeval.text.sentences import split_to_fit
 

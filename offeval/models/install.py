@@ -1,9 +1,15 @@
-"""Prepares a downloaded model, or one from the user's disk, and puts it into the store."""
+"""Prepares a downloaded model, or one from the user's disk, and puts it into the store.
+
+A model is prepared in a hidden folder and then renamed, so it is whole or absent.
+"""
 
 import json
 import shutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from offeval.backends.encoders import ADAPTER_FILE
 from offeval.backends.llama.shards import join_shards, model_name, shards_of
@@ -11,7 +17,6 @@ from offeval.core.errors import InputError, OffevalError, SetupError
 from offeval.core.files import sha256_of
 from offeval.models.catalog import CatalogEntry, FileRecord, Role, adapter_of, catalog, find_entry
 from offeval.models.download import download
-from offeval.models.staging import locked_workspace, put_in_place
 from offeval.models.store import (
     BFLOAT_FILE,
     ENCODER_FOLDER,
@@ -142,6 +147,32 @@ class Installer:
             raise SetupError(f"{name} cannot be loaded ({cause}).") from error
         if problem:
             self._say(f"{name} has no ONNX export ({problem}). It works, but takes seconds longer to start.")
+
+
+@contextmanager
+def locked_workspace(store: ModelStore, say: Callable[[str], None]) -> Iterator[Path]:
+    """An empty folder in the store, which one process has at a time. Runs read the store without waiting."""
+    store.root.mkdir(parents=True, exist_ok=True)
+    workspace = store.root / ".installing"
+    lock = FileLock(store.root / ".lock")
+    try:
+        lock.acquire(timeout=1)
+    except Timeout:
+        say(f"Waiting for another offeval to finish installing in {store.root}")
+        lock.acquire()
+    try:
+        shutil.rmtree(workspace, ignore_errors=True)  # left by an install that was killed
+        workspace.mkdir()
+        yield workspace
+    finally:
+        shutil.rmtree(workspace, ignore_errors=True)
+        lock.release()
+
+
+def put_in_place(staged: Path, target: Path, workspace: Path) -> None:
+    if target.exists() or target.is_symlink():
+        target.rename(workspace / f"replaced-{target.name}")
+    staged.rename(target)
 
 
 def _gains_from_bfloat(entry: CatalogEntry) -> bool:

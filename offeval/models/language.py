@@ -82,10 +82,10 @@ class LocalLanguageModel(Local["Engine"], LanguageModel):
 
     @cached_property
     def _shape(self) -> tuple[bool, int]:
-        def measure(_: list[str]) -> list[tuple[bool, int]]:
+        def compute(_: list[str]) -> list[tuple[bool, int]]:
             return [(not self._runtime().model.has_encoder, self._runtime().window)]
 
-        is_chat, window = self._cached_json("shape/1", [""], str, measure)[0]
+        is_chat, window = self._cached_json("shape/1", [""], str, compute)[0]
         return is_chat, window
 
     def _compute(self, jobs: list[Job]) -> Sequence[Answer | None]:

@@ -18,7 +18,7 @@ from offeval.models.placement import Placement, place
 from offeval.models.store import LocalModel, ModelStore, content_hash, files_under
 
 if TYPE_CHECKING:  # these import NumPy, which a suite that needs no model should not wait for
-    from offeval.models.encoders import Embedder
+    from offeval.models.embedder import Embedder
     from offeval.models.verifier import Verifier
 
 Value = TypeVar("Value")
@@ -42,7 +42,7 @@ class Models:
 
     def embedder(self, named: str | None = None) -> "Embedder | None":
         """None if no embedder is named and none is available."""
-        from offeval.models.encoders import LocalEmbedder
+        from offeval.models.embedder import LocalEmbedder
 
         model = self._choose("embedder", self.settings.embedder, named)
         if isinstance(model, str):
@@ -68,7 +68,7 @@ class Models:
 
     def default_embedder(self) -> "Embedder | None":
         """The embedder that finds similar references. It is the catalog's, whose scale of cosines we know."""
-        from offeval.models.encoders import LocalEmbedder
+        from offeval.models.embedder import LocalEmbedder
 
         model = self._once("default_embedder", lambda: self._finder.default("embedder"))
         return self._local(LocalEmbedder, model) if model else None

@@ -17,7 +17,7 @@ import offeval as api
 from offeval.backends import devices
 from offeval.backends.devices import Gpu
 from offeval.backends.encoders import pytorch
-from offeval.backends.encoders.base import Encoder
+from offeval.backends.encoders.base import Encoder, padded
 from offeval.backends.encoders.half import TOLERANCE, largest_error
 from offeval.backends.encoders.outputs import unit_rows
 from offeval.backends.encoders.pytorch import TorchEmbedder
@@ -130,7 +130,7 @@ class Cramped(Encoder):
         self.room = room
 
     def _forward(self, items, encodings):
-        mask = self._padded(encodings)["attention_mask"]
+        mask = padded(encodings, self.padding_id)["attention_mask"]
         assert mask.size <= self.batch_tokens or len(items) == 1
         if mask.size > self.room:
             raise MemoryError

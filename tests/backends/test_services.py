@@ -64,8 +64,8 @@ def hosted(offeval, server):
 
 
 def job(text="Is it so?"):
-    ballot = chat_prompts.Prompt(None, (Message("user", text),), (" yes", " no"), (1, 0))
-    return chat_prompts.vote_job(ballot, (1,))
+    prompt = chat_prompts.Prompt(None, (Message("user", text),), (" yes", " no"), (1, 0))
+    return chat_prompts.vote_job(prompt, (1,))
 
 
 @pytest.mark.parametrize(("context", "kept"), [(4096, 4096), (4096, 2050), (2048, 2047)])

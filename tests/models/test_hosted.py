@@ -1,4 +1,4 @@
-"""The `openai:` block. A scripted judge also shows exactly what a panel does with the votes that it gets."""
+"""The `openai:` block. A scripted judge also shows exactly how votes are counted."""
 
 import itertools
 import json

@@ -8,7 +8,7 @@ from examples import REFERENCE, RIGHT, case
 from sentence_transformers import SentenceTransformer
 
 from offeval.backends.llama.model import GgufModel
-from offeval.models.encoders import prompt_for
+from offeval.models.embedder import similarity_prompt
 from offeval.models.store import ModelStore
 
 
@@ -51,7 +51,7 @@ def test_a_split_gguf_is_added_whole_and_a_missing_part_is_named(offeval, instal
 )
 def test_an_embedders_prompt(tmp_path, name, settings, prompt):
     (tmp_path / "config_sentence_transformers.json").write_text(json.dumps(settings))
-    assert prompt_for(name, tmp_path)[:14] == prompt
+    assert similarity_prompt(name, tmp_path)[:14] == prompt
 
 
 def test_the_prompt_comes_before_both_texts(offeval, installed):

@@ -70,7 +70,7 @@ def test_a_changed_value_is_not_trusted(tmp_path):
 
 def test_each_distinct_text_is_embedded_once(in_process, monkeypatch):
     import offeval
-    from offeval.models.encoders import LocalEmbedder
+    from offeval.models.embedder import LocalEmbedder
 
     embedded, compute = [], LocalEmbedder._compute
     monkeypatch.setattr(LocalEmbedder, "_compute", lambda self, texts: embedded.extend(texts) or compute(self, texts))

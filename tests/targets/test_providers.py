@@ -208,6 +208,7 @@ def test_a_real_llama_cpp_server_answers_and_judges(offeval, installed):
             (judged,) = offeval.run_cases([case("a", REFERENCE, votes=1)]).results
             check = judged["checks"][0]
             assert check["model"] == "smol"
-            assert len(check["votes"]) == 1 or "votes ended in a verdict" in check["reason"]
+            assert (check["status"], check["votes"]) == ("error", [])
+            assert "votes ended in a verdict" in check["reason"]
         finally:
             process.kill()

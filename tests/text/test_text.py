@@ -41,9 +41,9 @@ def test_parts_fit_and_lose_nothing(text, size):
 
 @given(PROSE.filter(words), PROSE.filter(words), st.booleans())
 def test_every_word_that_only_one_text_has_is_put_to_the_judge(reference, response, strict):
-    brief = JudgeRequest("adherence", response, reference, strict=strict)
-    for ballots in (chat_prompts.ballots(brief, 700), t5_prompts.ballots(brief, 512)):
-        shown = " ".join(f"{ballot.part.standard} {ballot.part.response}" for ballot in ballots)
+    request = JudgeRequest("adherence", response, reference, strict=strict)
+    for prompts in (chat_prompts.prompts_for(request, 700), t5_prompts.prompts_for(request, 512)):
+        shown = " ".join(f"{prompt.part.reference} {prompt.part.response}" for prompt in prompts)
         assert {word for word in set(words(reference)) ^ set(words(response)) if len(word) < 10} <= set(words(shown))
 
 

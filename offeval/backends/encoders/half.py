@@ -14,7 +14,7 @@ TOLERANCE = 0.005
 SAMPLE_SIZE = 8
 
 
-def objection(
+def inaccuracy(
     task: EncoderRole, items: Sequence[Input], rows: Rows, in_full_precision: Callable[[list[Input]], Rows]
 ) -> str | None:
     """Every row must be finite, and a sample from the shortest item to the longest must match full precision."""

@@ -1,4 +1,4 @@
-"""Turns an encoder's raw rows into what is compared."""
+"""Scales vectors to unit length. It is apart from `base` so that a cached run imports no tokenizer."""
 
 import numpy as np
 from numpy.typing import NDArray

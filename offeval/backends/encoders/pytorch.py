@@ -15,7 +15,7 @@ from tokenizers import Encoding, Tokenizer
 from offeval.backends.encoders import TOKENIZER_FILE, VERIFIER_WINDOW
 from offeval.backends.encoders.base import Encoder, EncoderRole, Input, Rows, Tokens, padded
 from offeval.backends.encoders.deberta import SpanNetwork
-from offeval.backends.encoders.half import SAMPLE_SIZE, objection
+from offeval.backends.encoders.half import SAMPLE_SIZE, inaccuracy
 
 _CPU_BATCH_TOKENS = 2048
 _GPU_BATCH_TOKENS = 32768
@@ -43,7 +43,7 @@ class TorchEncoder(Encoder):
             try:
                 with torch.autocast(self._device, torch.float16):
                     rows = super().run(items)
-                fault = objection(self.task, items, rows, super().run)
+                fault = inaccuracy(self.task, items, rows, super().run)
             except RuntimeError as error:
                 fault = f"failed ({str(error).partition(chr(10))[0]})"
             if fault is None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from offeval.core.files import cache_folder
 from offeval.core.settings import Settings
-from offeval.models.encoders import Embedder, Embedding
+from offeval.models.embedder import Embedder, Embedding
 from offeval.models.selection import Models
 from offeval.models.store import ModelStore
 from offeval.reports.patterns.failures import FailedCase
