@@ -9,8 +9,8 @@ from offeval.core.cases import DEFAULT_PATTERNS
 from offeval.core.errors import CannotMatchError
 from offeval.redaction.escapes import PlainText, Span
 from offeval.redaction.patterns import BUILT_IN, ORDINARY_WORD, Found, is_label
-from offeval.text.js_regex import JsPattern, compile_pattern
-from offeval.text.js_text import to_code_points
+from offeval.text.javascript.patterns import JsPattern, compile_pattern
+from offeval.text.javascript.strings import to_code_points
 
 _WORD = re.compile(r"[^\W_]{2,}")
 _POSSIBLE_START = re.compile(r"(?<![^\W_])\S|[^\w\s]")

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from offeval.redaction.redactor import DEFAULT_PATTERNS, Redactor
-from offeval.text import js_regex
+from offeval.text.javascript import patterns
 
 SECRETS = [
     ("email", "josé.b+x@mail.example.org"),
@@ -99,7 +99,7 @@ def test_invalid_pattern_is_refused():
 
 
 def test_running_out_of_time_hides_everything(monkeypatch):
-    monkeypatch.setattr(js_regex, "TIME_LIMIT_SECONDS", 0.02)
+    monkeypatch.setattr(patterns, "TIME_LIMIT_SECONDS", 0.02)
     text = "a" * 80 + "!"
     redactor = Redactor(["^(a|aa)+$"], "#")
     assert redactor.redact(text) == "#"

@@ -9,7 +9,7 @@ from typing import Any
 from offeval.checks.rules.base import Match, Rule
 from offeval.checks.rules.inline_forms import Form, Subject, read_form
 from offeval.checks.rules.strict_json import parse_json
-from offeval.text.js_text import trim
+from offeval.text.javascript.strings import trim
 
 MAX_EXPRESSION_LENGTH = 10_000
 

@@ -7,8 +7,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from offeval.text.js_regex import compile_pattern
-from offeval.text.js_text import LINE_ENDS, count_words, to_units, trim
+from offeval.text.javascript.patterns import compile_pattern
+from offeval.text.javascript.strings import LINE_ENDS, count_words, to_units, trim
 
 
 @dataclass(frozen=True)

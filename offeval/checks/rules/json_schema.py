@@ -13,7 +13,7 @@ from offeval.checks.rules.base import Match, Rule
 from offeval.checks.rules.schema_loading import load_schema
 from offeval.checks.rules.schema_validation import violations
 from offeval.checks.rules.strict_json import parse_json
-from offeval.text.js_text import trim
+from offeval.text.javascript.strings import trim
 
 _FENCE = "```"
 # Any other word counts as a tag only before a line break or a bracket, so that ```Error 404``` is not the number 404.

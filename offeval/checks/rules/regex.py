@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from offeval.checks.rules.base import Match, Rule
-from offeval.text.js_regex import compile_pattern
+from offeval.text.javascript.patterns import compile_pattern
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -16,7 +16,7 @@ from referencing.jsonschema import specification_with
 
 from offeval.checks.rules.schema_formats import FORMATS
 from offeval.checks.rules.strict_json import deeper_than
-from offeval.text.js_regex import MAX_COMPILED, JsPattern, compile_pattern
+from offeval.text.javascript.patterns import MAX_COMPILED, JsPattern, compile_pattern
 
 MAX_SCHEMA_DEPTH = 64
 

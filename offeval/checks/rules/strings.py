@@ -9,7 +9,7 @@ from offeval.checks.base import key
 from offeval.checks.rules.base import Match, Rule
 from offeval.core.expectations import Combined, Expectation, Reference
 from offeval.core.results import reaches
-from offeval.text.js_text import to_units, trim
+from offeval.text.javascript.strings import to_units, trim
 
 Mode = Literal["all", "any"]
 

@@ -13,7 +13,7 @@ from offeval.core.settings import Settings
 from offeval.inputs.cells import as_text, is_empty
 from offeval.inputs.columns import holds_assertions
 from offeval.inputs.settings.values import checked_share
-from offeval.text.js_regex import compile_pattern
+from offeval.text.javascript.patterns import compile_pattern
 
 _SIMILAR_THRESHOLD = 0.8
 _ASSERTION = re.compile(r"(not-)?([a-z][a-z0-9-]*)(?:\(([\d.]+)\))?(?::(.*))?", re.DOTALL)

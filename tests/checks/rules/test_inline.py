@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offeval.checks.rules.base import CannotMatchError, Match
-from offeval.checks.rules.inline import inline, parse_expression
+from offeval.checks.rules.base import Match
+from offeval.checks.rules.inline import Inline, parse_expression
+from offeval.core.errors import CannotMatchError
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
@@ -44,8 +45,8 @@ ORDER = '{"id": 1, "code": "1", "paid": true, "note": null, "lines": [{"price": 
     ],
 )
 def test_forms(expression, passing, failing):
-    assert inline(passing, expression, "tea").passed
-    assert not inline(failing, expression, "tea").passed
+    assert Inline(expression=expression, value="tea").match(passing).passed
+    assert not Inline(expression=expression, value="tea").match(failing).passed
 
 
 @pytest.mark.parametrize(
@@ -79,30 +80,30 @@ def test_forms(expression, passing, failing):
     ],
 )
 def test_json_fields(expression, passed):
-    assert inline(ORDER, expression, None).passed is passed
+    assert Inline(expression=expression).match(ORDER).passed is passed
 
 
 @pytest.mark.parametrize("response", ["prose", "null"])
 def test_a_json_field_without_json_fails_the_whole_expression(response):
-    assert inline(response, "length > 0 || json.a != 1", None) == Match(
+    assert Inline(expression="length > 0 || json.a != 1").match(response) == Match(
         False, 0, "`json.a != 1` needs the whole response to be JSON other than null."
     )
 
 
 def test_the_json_test_alone_is_an_ordinary_form():
-    assert inline("prose", "json != null || length > 0", None).passed
+    assert Inline(expression="json != null || length > 0").match("prose").passed
 
 
 def test_deep_json_is_not_a_verdict():
     with pytest.raises(CannotMatchError, match="nested"):
-        inline("[" * 5000 + "]" * 5000, "json.a == null", None)
+        Inline(expression="json.a == null").match("[" * 5000 + "]" * 5000)
 
 
 def test_reason_names_the_forms_that_decided():
-    assert inline("abc", "length > 1 && length > 5", None) == Match(
+    assert Inline(expression="length > 1 && length > 5").match("abc") == Match(
         False, 0.5, "The response does not satisfy `length > 5`."
     )
-    assert inline("abc", "length > 1 || length > 5", None).reason == "The response satisfies `length > 1`."
+    assert Inline(expression="length > 1 || length > 5").match("abc").reason == "The response satisfies `length > 1`."
 
 
 @pytest.mark.parametrize(
@@ -150,7 +151,7 @@ TRUTH = {
 @quick
 @given(st.lists(st.lists(st.sampled_from(list(TRUTH)), min_size=1, max_size=3), min_size=1, max_size=3))
 def test_and_binds_tighter_than_or(alternatives):
-    match = inline("a&&b", "||".join(" && ".join(forms) for forms in alternatives), None)
+    match = Inline(expression="||".join(" && ".join(forms) for forms in alternatives)).match("a&&b")
     results = [[TRUTH[form] for form in forms] for forms in alternatives]
     assert match.passed == any(all(each) for each in results)
     assert match.score == max(sum(each) / len(each) for each in results)
@@ -162,4 +163,4 @@ def test_and_binds_tighter_than_or(alternatives):
 )
 def test_any_expression_is_scored_or_refused(tokens):
     with contextlib.suppress(ValueError):
-        assert 0 <= inline(ORDER, "".join(tokens), None).score <= 1
+        assert 0 <= Inline(expression="".join(tokens)).match(ORDER).score <= 1

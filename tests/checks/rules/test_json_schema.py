@@ -7,9 +7,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from offeval.checks.rules import schema_validation
-from offeval.checks.rules.base import CannotMatchError, Match
-from offeval.checks.rules.json_schema import check_schema, json_schema
-from offeval.text import js_regex
+from offeval.checks.rules.base import Match
+from offeval.checks.rules.json_schema import JsonSchema
+from offeval.core.errors import CannotMatchError
+from offeval.text.javascript import patterns
 
 DRAFT_4 = "http://json-schema.org/draft-04/schema#"
 DRAFT_7 = "https://json-schema.org/draft-07/schema"
@@ -31,14 +32,14 @@ DIGIT_KEYS = {"patternProperties": {r"^(?<n>\d)$": {"type": "integer"}}}
     ],
 )
 def test_finds_the_json(response, document):
-    assert json_schema(response, {"const": document}) == Match(True, 1, "The JSON fits the schema.")
+    assert JsonSchema(definition={"const": document}).match(response) == Match(True, 1, "The JSON fits the schema.")
 
 
 @pytest.mark.parametrize(
     "response", ["", "Sure: {}", "NaN", "[-Infinity]", "[1,]", "{} // ok", "{'a': 1}", "```json\n{}", "```Error 404```"]
 )
 def test_not_json(response):
-    match = json_schema(response, {})
+    match = JsonSchema(definition={}).match(response)
     assert (match.passed, match.score) == (False, 0)
     assert match.reason.endswith("is not valid JSON.")
 
@@ -77,8 +78,8 @@ def test_not_json(response):
 )
 def test_keywords(schema, passing, failing):
     before = json.dumps(schema)
-    assert json_schema(json.dumps(passing), schema).passed
-    assert not json_schema(json.dumps(failing), schema).passed
+    assert JsonSchema(definition=schema).match(json.dumps(passing)).passed
+    assert not JsonSchema(definition=schema).match(json.dumps(failing)).passed
     assert json.dumps(schema) == before
 
 
@@ -94,7 +95,9 @@ def test_keywords(schema, passing, failing):
     ],
 )
 def test_reason_locates_the_problem_without_quoting_the_response(schema, response, problem):
-    assert json_schema(response, schema) == Match(False, 0, f"The JSON does not fit the schema: {problem}.")
+    assert JsonSchema(definition=schema).match(response) == Match(
+        False, 0, f"The JSON does not fit the schema: {problem}."
+    )
 
 
 def containing_itself():
@@ -128,41 +131,43 @@ def containing_itself():
 )
 def test_refused(schema, message):
     with pytest.raises(ValueError, match=re.escape(message)):
-        check_schema(schema)
+        JsonSchema.validate({"definition": schema})
 
 
 @pytest.mark.parametrize("depth", [101, 100_000])
 def test_deep_json_is_not_a_verdict(depth):
     with pytest.raises(CannotMatchError, match="nested more than 100"):
-        json_schema("[" * depth + "]" * depth, {})
+        JsonSchema(definition={}).match("[" * depth + "]" * depth)
 
 
 @pytest.mark.parametrize("number", ["1e999", pytest.param("9" * 5000, id="long")])
 def test_a_huge_number_is_not_a_verdict(number):
     with pytest.raises(CannotMatchError, match="too large"):
-        json_schema(number, {"multipleOf": 3})
+        JsonSchema(definition={"multipleOf": 3}).match(number)
 
 
 def test_a_long_chain_of_references_is_not_a_verdict():
     links = {str(n): {"$ref": f"#/$defs/{n + 1}"} for n in range(20)}
     schema = {"$ref": "#/$defs/0", "$defs": {**links, "20": {"type": "array", "items": {"$ref": "#"}}}}
     with pytest.raises(CannotMatchError, match="too deeply"):
-        json_schema("[" * 90 + "]" * 90, schema)
+        JsonSchema(definition=schema).match("[" * 90 + "]" * 90)
 
 
 @pytest.mark.parametrize(
     "schema", [{"not": {"propertyNames": {"pattern": "^(a|aa)+$"}}}, {"patternProperties": {"^(a|aa)+$": {}}}]
 )
 def test_patterns_have_a_time_limit(schema, monkeypatch):
-    monkeypatch.setattr(js_regex, "TIME_LIMIT_SECONDS", 0.02)
+    monkeypatch.setattr(patterns, "TIME_LIMIT_SECONDS", 0.02)
     with pytest.raises(CannotMatchError, match="The pattern"):
-        json_schema(json.dumps({"a" * 80 + "!": 1}), schema)
+        JsonSchema(definition=schema).match(json.dumps({"a" * 80 + "!": 1}))
 
 
 def test_branching_references_have_a_time_limit(monkeypatch):
     monkeypatch.setattr(schema_validation, "TIME_LIMIT_SECONDS", 0.02)
     with pytest.raises(CannotMatchError, match="Checking the schema took over"):
-        json_schema("[" * 40 + "]" * 40, {"allOf": [{"items": {"$ref": "#"}}, {"items": {"$ref": "#"}}]})
+        JsonSchema(definition={"allOf": [{"items": {"$ref": "#"}}, {"items": {"$ref": "#"}}]}).match(
+            "[" * 40 + "]" * 40
+        )
 
 
 documents = st.recursive(
@@ -175,4 +180,4 @@ documents = st.recursive(
 @settings(derandomize=True, max_examples=60, deadline=None, database=None)
 @given(documents, st.sampled_from(["{}", "```{}```", "Done.\n```json\n{}\n```", "```c++\n{}```!"]))
 def test_any_document_is_read_back_unchanged(document, wrapping):
-    assert json_schema(wrapping.format(json.dumps(document)), {"const": document}).passed
+    assert JsonSchema(definition={"const": document}).match(wrapping.format(json.dumps(document))).passed

@@ -2,8 +2,9 @@ import math
 
 import pytest
 
-from offeval.checks.rules.base import Match, reaches
-from offeval.checks.rules.strings import contains, exact, fuzzy, not_contains
+from offeval.checks.rules.base import Match
+from offeval.checks.rules.strings import Contains, Exact, Fuzzy, NotContains
+from offeval.core.results import reaches
 
 
 def test_reaches_forgives_rounding_and_nothing_more():
@@ -28,41 +29,44 @@ def test_reaches_forgives_rounding_and_nothing_more():
     ],
 )
 def test_exact(response, value, case_sensitive, passed):
-    match = exact(response, value, case_sensitive)
+    match = Exact(value=value, case_sensitive=case_sensitive).match(response)
     assert (match.passed, match.score) == (passed, float(passed))
 
 
 def test_exact_says_when_only_the_case_differs():
-    assert exact("OSLO", "Oslo", True).reason == 'The response differs from "Oslo" only in letter case.'
+    assert (
+        Exact(value="Oslo", case_sensitive=True).match("OSLO").reason
+        == 'The response differs from "Oslo" only in letter case.'
+    )
 
 
 @pytest.mark.parametrize(
     ("check", "values", "mode", "passed", "score"),
     [
-        (contains, ["TEA", "offe"], "all", True, 1),
-        (contains, ["tea", "tea", "milk", " tea"], "all", False, 0.5),
-        (contains, ["tea", "milk"], "any", True, 0.5),
-        (contains, ["milk"], "any", False, 0),
-        (contains, [""], "all", True, 1),
-        (contains, [], "all", True, 1),
-        (contains, [], "any", False, 1),
-        (not_contains, ["milk", "rum"], "all", True, 1),
-        (not_contains, ["milk", "rum"], "any", True, 1),
-        (not_contains, ["milk", "TEA"], "all", False, 0.5),
-        (not_contains, ["milk", "TEA"], "any", False, 0.5),
-        (not_contains, [""], "all", False, 0),
-        (not_contains, [], "all", True, 1),
-        (not_contains, [], "any", False, 1),
+        (Contains, ["TEA", "offe"], "all", True, 1),
+        (Contains, ["tea", "tea", "milk", " tea"], "all", False, 0.5),
+        (Contains, ["tea", "milk"], "any", True, 0.5),
+        (Contains, ["milk"], "any", False, 0),
+        (Contains, [""], "all", True, 1),
+        (Contains, [], "all", True, 1),
+        (Contains, [], "any", False, 1),
+        (NotContains, ["milk", "rum"], "all", True, 1),
+        (NotContains, ["milk", "rum"], "any", True, 1),
+        (NotContains, ["milk", "TEA"], "all", False, 0.5),
+        (NotContains, ["milk", "TEA"], "any", False, 0.5),
+        (NotContains, [""], "all", False, 0),
+        (NotContains, [], "all", True, 1),
+        (NotContains, [], "any", False, 1),
     ],
 )
 def test_substrings(check, values, mode, passed, score):
-    match = check("Tea or coffee", values, mode)
+    match = check(values=tuple(values), mode=mode).match("Tea or coffee")
     assert (match.passed, match.score) == (passed, score)
 
 
 def test_substring_reasons_name_the_values_at_fault():
-    assert contains("tea", ["tea", "milk"], "all").reason == 'The response lacks "milk".'
-    assert not_contains("tea", ["tea", "milk"], "any").reason == 'The response must not contain "tea".'
+    assert Contains(values=("tea", "milk"), mode="all").match("tea").reason == 'The response lacks "milk".'
+    assert NotContains(values=("tea", "milk"), mode="any").match("tea").reason == 'The response must not contain "tea".'
 
 
 @pytest.mark.parametrize(
@@ -77,11 +81,11 @@ def test_substring_reasons_name_the_values_at_fault():
     ],
 )
 def test_fuzzy_score(response, value, score):
-    assert fuzzy(response, value, 0.8).score == pytest.approx(score)
+    assert Fuzzy(value=value, threshold=0.8).match(response).score == pytest.approx(score)
 
 
 def test_fuzzy_threshold():
-    assert fuzzy("axxxx", "abcde", 0.2).passed
-    assert fuzzy("abcx", "abcd", 0.8) == Match(
+    assert Fuzzy(value="abcde", threshold=0.2).match("axxxx").passed
+    assert Fuzzy(value="abcd", threshold=0.8).match("abcx") == Match(
         False, 0.75, "The response is 1 edit from the expected text: 0.75 is below 0.8."
     )

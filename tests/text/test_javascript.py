@@ -1,14 +1,17 @@
 import re
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from offeval.checks.rules.base import CannotMatchError, Match
-from offeval.text import js_regex
-from offeval.text.js_regex import compile_pattern, regex
+from offeval.checks.rules.base import Match
+from offeval.checks.rules.regex import Regex
+from offeval.core.errors import CannotMatchError
+from offeval.text.javascript import patterns
+from offeval.text.javascript.patterns import compile_pattern
 
 quick = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
@@ -36,6 +39,8 @@ MEANINGS = [
     (r"\P{Lu}", "iu", "A", ""),
     (r"\P{Lu}", "iv", "1", "aA"),
     (r"^..$", "", "😀", "a"),
+    (r"[\ud800-\udbff][\udc00-\udfff]", "", "hi 😀", "é"),
+    (r"a", "", "a\ud83d", "\ud83d"),
     (r"^.$", "u", "😀", "ab"),
     (r"^\ud83d\ude00+$", "u", "😀😀", "😁"),
     (r"\u{1F600}", "u", "😀", "u{1F600}"),
@@ -71,13 +76,13 @@ MEANINGS = [
 
 @pytest.mark.parametrize(("pattern", "flags", "found", "not_found"), MEANINGS)
 def test_javascript_meaning(pattern, flags, found, not_found):
-    assert regex(found, pattern, flags).passed
-    assert not regex(not_found, pattern, flags).passed
+    assert Regex(pattern=pattern, flags=flags).match(found).passed
+    assert not Regex(pattern=pattern, flags=flags).match(not_found).passed
 
 
 def test_result_names_the_pattern():
-    assert regex("b", "a", "i") == Match(False, 0, "The response does not match /a/i.")
-    assert regex("a", "a", "") == Match(True, 1, "The response matches /a/.")
+    assert Regex(pattern="a", flags="i").match("b") == Match(False, 0, "The response does not match /a/i.")
+    assert Regex(pattern="a").match("a") == Match(True, 1, "The response matches /a/.")
 
 
 @pytest.mark.parametrize(
@@ -126,15 +131,21 @@ def test_refused(pattern, flags, message):
 
 
 def test_running_out_of_time_is_not_a_verdict(monkeypatch):
-    monkeypatch.setattr(js_regex, "TIME_LIMIT_SECONDS", 0.02)
+    monkeypatch.setattr(patterns, "TIME_LIMIT_SECONDS", 0.02)
     with pytest.raises(CannotMatchError, match=r"took over 0\.02 seconds"):
-        regex("a" * 80 + "!", "^(a|aa)+$", "")
+        Regex(pattern="^(a|aa)+$").match("a" * 80 + "!")
+
+
+def test_the_time_limit_holds_outside_the_main_thread(monkeypatch):
+    monkeypatch.setattr(patterns, "TIME_LIMIT_SECONDS", 0.02)
+    with ThreadPoolExecutor(1) as pool, pytest.raises(CannotMatchError, match="took over"):
+        pool.submit(Regex(pattern="^(a|aa)+$").match, "a" * 80 + "!").result()
 
 
 def test_libraries_load_only_when_used():
     code = (
-        "import sys; from offeval.matching import inline, js_regex, json_schemas, redaction, strings;"
-        "redaction.Redactor([], '').redact('a'); inline.inline('a', 'length > 0', None);"
+        "import sys; from offeval.checks.rules import inline, regex, strings; from offeval.redaction import redactor;"
+        "redactor.Redactor([], '').redact('a'); inline.Inline(expression='length > 0').match('a');"
         "print(sorted({'regex', 'rapidfuzz', 'jsonschema'} & set(sys.modules)))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "[]"
@@ -156,8 +167,8 @@ def test_any_pattern_compiles_or_is_explained(pattern, flags):
 @given(st.text("aKßİ1 -#&/^$.*+?()[]{}|\\\n\0😀", max_size=8), st.sampled_from(["", "i", "u", "iv"]))
 def test_escaped_text_matches_only_itself(text, flags):
     pattern = "^" + re.sub(r"[\\^$.*+?()[\]{}|]", r"\\\g<0>", text) + "$"
-    assert regex(text, pattern, flags).passed
-    assert not regex(text + "\n", pattern, flags).passed
+    assert Regex(pattern=pattern, flags=flags).match(text).passed
+    assert not Regex(pattern=pattern, flags=flags).match(text + "\n").passed
 
 
 shared_syntax = st.recursive(
@@ -172,4 +183,4 @@ shared_syntax = st.recursive(
 @quick
 @given(shared_syntax, st.text("ab-", max_size=5))
 def test_agrees_with_python_where_the_languages_agree(pattern, text):
-    assert regex(text, pattern, "").passed == bool(re.search(pattern, text))
+    assert Regex(pattern=pattern).match(text).passed == bool(re.search(pattern, text))

@@ -3,9 +3,16 @@
 import re
 from dataclasses import dataclass
 
-from offeval.text.js_classes import ANY_CHARACTER, WORD_CHARACTER, CharacterSet, literal, read_class, read_class_escape
-from offeval.text.js_reader import PatternReader
-from offeval.text.js_text import LINE_ENDS, to_code_points
+from offeval.text.javascript.character_classes import (
+    ANY_CHARACTER,
+    WORD_CHARACTER,
+    CharacterSet,
+    literal,
+    read_class,
+    read_class_escape,
+)
+from offeval.text.javascript.reader import PatternReader
+from offeval.text.javascript.strings import LINE_ENDS, to_code_points
 
 # The library copies a repeated item once for each required repeat, so nested counts multiply its time and memory.
 _MAX_EXPANDED_SIZE = 2_000_000

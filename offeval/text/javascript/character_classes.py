@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 import regex  # type: ignore[import-untyped, unused-ignore]
 
-from offeval.text.js_reader import PatternReader
-from offeval.text.js_text import WHITESPACE
+from offeval.text.javascript.reader import PatternReader
+from offeval.text.javascript.strings import WHITESPACE
 
 ANY_CHARACTER = r"[\x00-\U0010ffff]"
 WORD_CHARACTER = "[0-9A-Z_a-z]"

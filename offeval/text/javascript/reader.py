@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from offeval.text.js_text import case_table, to_code_points, to_units
+from offeval.text.javascript.strings import case_table, to_code_points, to_units
 
 # The translation and the `regex` library both recurse on nesting; this stays well inside Python's stack.
 MAX_NESTING = 30

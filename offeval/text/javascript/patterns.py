@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from offeval.core.errors import CannotMatchError
-from offeval.text.js_text import astral_offsets, case_table, to_code_points, to_units
+from offeval.text.javascript.strings import astral_offsets, case_table, to_code_points, to_units
 
 if TYPE_CHECKING:
     from regex import Pattern  # type: ignore[import-untyped, unused-ignore]
@@ -74,7 +74,7 @@ def compile_pattern(pattern: str, flags: str = "") -> JsPattern:
     """Raises ValueError, saying what to change, if the pattern or its flags cannot be used."""
     import regex as engine  # type: ignore[import-untyped, unused-ignore]
 
-    from offeval.text.js_translation import translate
+    from offeval.text.javascript.translation import translate
 
     _check_flags(flags)
     if len(pattern) > MAX_PATTERN_LENGTH:
