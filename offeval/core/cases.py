@@ -89,6 +89,8 @@ class Case:
     """Why this case cannot be scored, if that is already known."""
     reasoning: str | None = None
     """What the model wrote before its answer, once that has been taken out of `response`."""
+    written_tags: tuple[str, ...] = ()
+    """Before they were split. Redaction reads these, since a secret may hold a separator."""
 
     @property
     def leaves(self) -> list[Expectation]:

@@ -13,6 +13,13 @@ from offeval.inputs.rows import FormulaError, Row, WrittenNumber
 
 _RAGAS_ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
 
+_MAX_CHARACTERS = 1_000_000
+_VALUE = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[-+]?\d++(?:\.\d*+)?(?:e[-+]?\d++)?|None|nan|<NA>|True|False"""
+_ITEM = re.compile(rf"np\.\w++\(({_VALUE})\)|({_VALUE})")
+# NumPy writes an array without the commas.
+PYTHON_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})(?:[,\s]++|(?=\])))*\]")
+_MISSING = ("None", "nan", "<NA>")
+
 
 def as_text(value: Any) -> str | None:
     """None if there is no value. Anything that is not text becomes its JSON."""
@@ -36,11 +43,16 @@ def as_texts(value: Any, *, listed: bool) -> tuple[str, ...]:
 
 
 def as_tags(value: Any) -> tuple[str, ...]:
+    written = as_written_tags(value)
+    return written if isinstance(value, Mapping) else split_tags(written)
+
+
+def as_written_tags(value: Any) -> tuple[str, ...]:
     if isinstance(value, Mapping):
         return as_texts(value, listed=False)
     if isinstance(value, str) and value.strip().startswith("[") and spelt_list(value) is None:
         value = value.strip().removeprefix("[").removesuffix("]")  # a list that was typed without quotes
-    return split_tags(as_texts(value, listed=True))
+    return as_texts(value, listed=True)
 
 
 def as_prompt(value: Any) -> tuple[Message, ...]:
@@ -65,14 +77,6 @@ def is_empty(value: Any) -> bool:
 
 def as_id(value: Any, row_number: int) -> str:
     return (as_text(value) or "").strip() or str(row_number)
-
-
-_MAX_CHARACTERS = 1_000_000
-_VALUE = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[-+]?\d++(?:\.\d*+)?(?:e[-+]?\d++)?|None|nan|<NA>|True|False"""
-_ITEM = re.compile(rf"np\.\w++\(({_VALUE})\)|({_VALUE})")
-# NumPy writes an array without the commas.
-PYTHON_LIST = re.compile(rf"\[\s*+(?:(?:{_ITEM.pattern})(?:[,\s]++|(?=\])))*\]")
-_MISSING = ("None", "nan", "<NA>")
 
 
 def spelt_list(text: str) -> list[Any] | None:

@@ -10,7 +10,7 @@ from dataclasses import fields, is_dataclass, replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
-from offeval.core.cases import DEFAULT_PATTERNS, Case, Redaction, Suite
+from offeval.core.cases import DEFAULT_PATTERNS, Case, Redaction, Suite, split_tags
 from offeval.core.errors import OffevalError
 from offeval.core.pseudonyms import identity, visible_part
 from offeval.core.results import CaseResult, CheckResult
@@ -124,9 +124,9 @@ class _CaseRedactor:
     """A secret that is recognised in one of a case's texts is hidden in all of them."""
 
     def __init__(self, case: Case, redaction: Redaction, result: CaseResult) -> None:
-        self._redaction, self._result = redaction, result
+        self._redaction, self._result, self._written_tags = redaction, result, case.written_tags
         self._redactor = redactor = _redactor_for(redaction)
-        own = _texts(replace(result, checks=(), columns={}, origin=None))
+        own = _texts((replace(result, checks=(), columns={}, origin=None), case.written_tags))
         known = _known([*_secrets_of(case, redactor), *(secret for text in own for secret in redactor.secrets(text))])
         self._hide = partial(redactor.redact, known=known)
         self._hide_pieces = partial(redactor.redact, known=known, pieces=True)
@@ -139,7 +139,7 @@ class _CaseRedactor:
         result, hide = self._result, self._hide
         own = {
             "id": self.id(),
-            "tags": tuple(_pseudonym(tag, hide, standing_for=tag.casefold()) for tag in result.tags),
+            "tags": self._tags(),
             "question": _changed(result.question, hide) if self._redaction.prompts else result.question,
             "columns": self._cell(result.columns),
             "checks": tuple(self._check(self._withheld(check)) for check in result.checks),
@@ -153,6 +153,19 @@ class _CaseRedactor:
             redacted=hidden.response != result.response,
             unredacted_hashes=None if hashes == text_hashes(hidden.to_dict()) else ":".join(hashes),
         )
+
+    def _tags(self) -> tuple[str, ...]:
+        """Splitting may have cut a secret into pieces that no pattern knows. Such a piece is hidden whole."""
+        pieces: set[str] = set()
+        for written in self._written_tags:
+            if (hidden := self._hide(written)) != written:
+                left = split_tags([hidden])
+                pieces.update(tag for tag in split_tags([written]) if self._hide(tag) not in left)
+
+        def hide(tag: str) -> str:
+            return self._redactor.replacement if tag in pieces else self._hide(tag)
+
+        return tuple(_pseudonym(tag, hide, standing_for=tag.casefold()) for tag in self._result.tags)
 
     def _check(self, check: CheckResult) -> CheckResult:
         """Its texts quote the case's, and may quote part of a secret."""

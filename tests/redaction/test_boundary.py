@@ -20,12 +20,13 @@ from stdnum import iban, luhn
 
 import offeval
 from offeval.audit.results import AuditedCase, AuditFinding
+from offeval.checks.adherence import Adherence
 from offeval.cli.app import app
 from offeval.compare.baselines import path_of, write_baseline
 from offeval.compare.comparison import compare
 from offeval.core.cases import Case, Message, Redaction
 from offeval.core.errors import OffevalError
-from offeval.core.expectations import Adherence
+from offeval.core.pseudonyms import visible_part
 from offeval.core.results import CaseResult, CheckResult, Vote
 from offeval.history.runs import open_run
 from offeval.history.scorecards import scorecard_of
@@ -214,6 +215,19 @@ def test_no_planted_secret_is_written_anywhere(seed, suffix, run, server):
     assert [part for part in planted if part.lower() in written] == []
 
 
+@pytest.mark.parametrize("name", ["suite.yaml", "rows.csv", "typed-list.csv"])
+def test_a_secret_that_holds_a_tag_separator_is_hidden_in_every_piece(name, run, server):
+    use_judge(server, lambda _: "Verdict: yes")
+    tags = 'qa, qa@example.org, password: "red fox;blue|hen"'
+    if name == "suite.yaml":
+        write_yaml(name, cases=[case("a", "x", "exact", "x") | {"tags": [tags]}])
+    else:
+        write_dataset(name, [{"question": "x", "response": "x", "tags": tags if name == "rows.csv" else f"[{tags}]"}])
+    assert run(name, "--redact", "--metric=correctness", "--tags=qa")[0] == 0
+    (record,) = open_run("latest").records()
+    assert list(map(visible_part, record["tags"])) == ["qa", *["[REDACTED]"] * 4]
+
+
 @pytest.mark.parametrize("seed", range(8))
 def test_redaction_changes_no_verdict_no_pairing_and_no_gate(seed, run):
     rng = random.Random(seed)
@@ -287,7 +301,7 @@ def test_a_judges_words_are_withheld_only_where_there_is_a_secret(server):
     assert secret.reason == f"3 of 3 votes said yes. Judge: {WITHHELD}"
     assert secret.checks[0].votes == (Vote(True, WITHHELD),) * 3
     assert "x y ! z 9" in plain.reason
-    assert rated.reason.endswith(f"the threshold. {WITHHELD}")
+    assert rated.reason.endswith(f"the threshold. Judge: {WITHHELD}")
 
 
 def test_exact_quotations_lose_their_secrets_and_keep_our_own_words():
@@ -298,7 +312,7 @@ def test_exact_quotations_lose_their_secrets_and_keep_our_own_words():
         "facts": [{"text": "Use hunter2.", "key": True, "status": "missing", "evidence": "| kim | hunt |"}],
         "objections": [{"text": "Try HUNTER2", "kind": "added"}],
     }
-    check = CheckResult("adherence", "fail", 0.0, "No. Judge: Try hunter2", votes=(Vote(False, "Try hunter2"),))
+    check = CheckResult("adherence", "fail", 0.0, "No.", explanation="Try hunter2", votes=(Vote(False, "Try hunter2"),))
     boundary = Boundary([own.redaction])
     result = boundary.result(CaseResult.of(own, [replace(check, details=details)]), own)
     assert (result.response, result.reason) == ("Try [REDACTED]", "No. Judge: Try [REDACTED]")

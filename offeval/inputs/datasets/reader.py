@@ -1,7 +1,6 @@
 """Reads a dataset into cases: one for each row, with one expectation for each metric."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +10,13 @@ from offeval.core.cases import Case, Suite, Target
 from offeval.core.errors import InputError
 from offeval.core.expectations import Expectation, Reference
 from offeval.core.settings import Settings
-from offeval.inputs.cells import as_id, as_prompt, as_tags, as_text, as_texts, is_empty
-from offeval.inputs.columns import EITHER, FACTS, NAMES, holds_assertions, map_columns, normal
+from offeval.inputs.cells import as_id, as_prompt, as_tags, as_text, as_texts, as_written_tags
+from offeval.inputs.columns import FACTS, NAMES, holds_assertions, normal
 from offeval.inputs.datasets.metrics import for_row, read_metrics, takes_reference, with_distinct_types
+from offeval.inputs.datasets.survey import choose_columns, refuse_repeated_reference, survey
 from offeval.inputs.problems import Problems
 from offeval.inputs.references import read_reference
-from offeval.inputs.rows import MAX_COLUMNS, Row, Rows
+from offeval.inputs.rows import Row, Rows
 
 _ANY_TARGET = Target()
 
@@ -35,9 +35,9 @@ def read_dataset(source: str, name: str, rows: Rows, settings: Settings, problem
                 f"`{'`, `'.join(NAMES['reference'][:4])}`, or name it with --reference-column."
             )
         metrics = [metric for metric in metrics if not takes_reference(metric)]
-        problems.add("notice", source, "has no reference, so its assertions take the place of the measures of one.")
+        problems.add("notice", source, "has no reference, so its assertions take the place of the checks of one.")
     if "response" not in settings.columns and not settings.asks_anew:
-        _refuse_repeated_reference(source, rows, mapping)
+        refuse_repeated_reference(source, rows, mapping)
     roles = [f"{role}={column}" for role, column in mapping.items()] + [f"assertions={each}" for each in assertions]
     problems.add("notice", source, "columns " + ", ".join(roles))
     if "reference" in mapping and (facts := next((each for each in unused if normal(each) == FACTS), None)):
@@ -62,25 +62,6 @@ def _one_of_each_kind(cases: Iterable[Case]) -> Iterable[Case]:
     """Assertions differ from row to row, and so do the models that they need."""
     kinds = {frozenset((leaf.type, getattr(leaf, "threshold", None)) for leaf in case.leaves): case for case in cases}
     return kinds.values()
-
-
-def _refuse_repeated_reference(source: str, rows: Rows, mapping: dict[str, str]) -> None:
-    """Scoring an answer key against itself would pass every row."""
-    response, reference = mapping.get("response"), mapping.get("reference")
-    if not (response and reference and normal(response) in EITHER):
-        return
-    repeats = False
-    for row in rows():
-        if text := (as_text(row.cells.get(response)) or "").strip():
-            with suppress(ValueError):  # the row is an error when it is scored
-                repeats = text in map(str.strip, read_reference(row.cells.get(reference), reference, text).texts)
-                if not repeats:
-                    return
-    if repeats:
-        raise InputError(
-            f"{source}: `{response}` only repeats `{reference}`, so it looks like the reference and not the response. "
-            "Name the columns with --reference-column and --response-column."
-        )
 
 
 class _RowReader:
@@ -129,6 +110,7 @@ class _RowReader:
             prompt=as_prompt(cells.get("question")),
             response=response,
             tags=as_tags(cells["tags"]) if "tags" in cells else (),
+            written_tags=as_written_tags(cells["tags"]) if "tags" in cells else (),
             columns={name: value for name, value in row.cells.items() if name not in self._consumed},
             # A gap in a column of recorded responses is an error, not a request to generate one.
             target=None if "response" in cells else _ANY_TARGET,
@@ -156,61 +138,3 @@ class _RowReader:
             return read_assertions({name: cell for name, cell in cells.items() if name != scored}, self._settings)
         except ValueError as error:
             raise InputError(f"{place}: {error}") from error
-
-
-_OPTIONAL = {normal(name) for role in ("question", "context") for name in NAMES[role]}
-
-
-def survey(source: str, rows: Rows, settings: Settings, problems: Problems) -> tuple[int, dict[str, Any]]:
-    """The number of rows, and each column with its first value that is not empty."""
-    columns: dict[str, Any] = {}
-    filled: set[str] = set()
-    id_name, id_column = normal(settings.columns.get("id", "id")), ""
-    ids: set[str] = set()
-    size = repeats = 0
-    first_fault: Row | None = None
-    first_repeat = ""
-    for size, row in enumerate(rows(), 1):
-        if not filled.issuperset(row.cells):
-            for column in [column for column in row.cells if column not in filled]:
-                if column not in columns and not id_column and normal(column) == id_name:
-                    id_column = column
-                columns[column] = row.cells[column]
-                if not is_empty(columns[column]):
-                    filled.add(column)
-            if len(columns) > MAX_COLUMNS:
-                raise InputError(f"{source}:{row.line}: has over {MAX_COLUMNS:,} columns. Give each row the same ones.")
-        if row.problem:
-            first_fault = first_fault or row
-        elif id_column:
-            if (case_id := as_id(row.cells.get(id_column), size)) in ids:
-                repeats, first_repeat = repeats + 1, first_repeat or f"{source}:{row.line}"
-            ids.add(case_id)
-    if not columns:
-        if first_fault:
-            raise InputError(f"{source}:{first_fault.line}: {first_fault.problem}")
-        raise InputError(f"{source}: has no rows. A dataset needs column names, and a row for each case.")
-    if repeats:  # the id is not quoted, as it may be something that the run redacts
-        message = f"repeats the id of an earlier row ({repeats:,} in all). All are scored, but make the ids unique."
-        problems.add("notice", first_repeat, message)
-    return size, columns
-
-
-def choose_columns(source: str, columns: dict[str, Any], settings: Settings, problems: Problems) -> dict[str, str]:
-    """DeepEval and Galileo export every column that they have, so one that is wholly empty may not keep its role."""
-    empty = [column for column, value in columns.items() if is_empty(value)]
-    unused = {column for column in empty if normal(column) in _OPTIONAL}
-    if {"output", "generatedoutput"} <= {normal(column) for column in columns if column not in empty}:
-        unused |= {column for column in empty if normal(column) == "groundtruth"}
-    everything = map_columns(source, list(columns), settings.columns)
-    named = {role: everything[role] for role in settings.columns}
-    mapping = everything | map_columns(source, [c for c in columns if c not in unused - set(named.values())], named)
-    response = mapping.get("response")
-    if response in empty and "response" not in named and not settings.responses:
-        # A default model must not answer for an application whose recorded responses were all empty.
-        is_placeholder = normal(response) in ("actualoutput", "generatedoutput")
-        if any(choice.flag or (is_placeholder and choice.default) for choice in (settings.provider, settings.model)):
-            del mapping["response"]
-        else:
-            problems.add("notice", source, f"`{response}` is empty. To fill it, give --responses or --provider.")
-    return mapping

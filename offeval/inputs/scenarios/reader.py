@@ -119,6 +119,7 @@ class _ScenarioReader:
             ),
             response=section.response,
             tags=split_tags(head.tags + section.tags),
+            written_tags=head.tags + section.tags,
             target=_target(head, section),
             redaction=self._redaction(head, section.redaction),
         )
