@@ -1,7 +1,10 @@
 """Exports an encoder to ONNX, and keeps the export only if it gives what torch gives."""
 
+import ctypes
+import gc
 import json
 import shutil
+import sys
 import warnings
 from collections.abc import Mapping
 from pathlib import Path
@@ -35,6 +38,7 @@ class _Embedding(torch.nn.Module):
 
 def export_onnx(folder: Path, task: EncoderRole, target: Path) -> str | None:
     """Writes the export to the new folder `target`, or returns the reason why this model has none."""
+    _release_memory()
     # Tracing follows the plain attention code; the fused kinds branch on the data.
     encoder = (
         TorchEmbedder(folder, "cpu", attn_implementation="eager")
@@ -69,17 +73,29 @@ def _export_embedder(encoder: TorchEmbedder, target: Path) -> None:
 
 def _export_verifier(encoder: TorchVerifier, target: Path) -> None:
     """In 8-bit integers, which its verdicts are measured to bear."""
+    words = encoder.model.base.deberta.embeddings.word_embeddings.weight
+    words.data = words.data.clone()  # the last weights that keep the whole checkpoint mapped
+    del words
     probes = encoder.probes("verifier")
     tuning, checking = probes[::2], probes[1::2]
     expected: Any = np.concatenate(encoder.run(checking))  # type: ignore[arg-type]
     quantize(encoder.model.base.deberta.encoder, lambda: [encoder.run([probe]) for probe in tuning])
     example = padded([probe for probe in probes[:2] if isinstance(probe, Tokens)], encoder.padding_id)
+    _release_memory()
     _trace(encoder.model, {name: torch.from_numpy(array) for name, array in example.items()}, target)
     del encoder.model  # the export and its check each need as much memory again
+    _release_memory()
     _finish(encoder, "int8", target)
     difference = np.concatenate(OnnxEncoder(target).run(checking)) - expected  # type: ignore[arg-type]
     if not np.abs(difference[:, :SPAN_SCORES]).mean() <= _MEAN_INT8_LOGIT_ERROR:
         raise ValueError(_DIFFERS)
+
+
+def _release_memory() -> None:
+    """glibc keeps the gigabyte of layers that were let go, and cannot fit the exporter's large blocks into it."""
+    gc.collect()
+    if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
+        libc.malloc_trim(0)
 
 
 def _trace(network: torch.nn.Module, example: Mapping[str, torch.Tensor], target: Path) -> None:
