@@ -11,8 +11,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import onnx
 import onnxruntime
 import torch
+from safetensors.torch import load_file
 
 from offeval.backends.encoders import GRAPH_FILE, SHAPE_FILE, SPAN_SCORES, TOKENIZER_FILE, WEIGHTS_FILE
 from offeval.backends.encoders.base import PROBES, EncoderRole, Tokens, padded
@@ -22,6 +24,7 @@ from offeval.backends.encoders.quantize import quantize
 
 _RELATIVE_TOLERANCE = 1e-3
 _MEAN_INT8_LOGIT_ERROR = 0.3
+_WORD_TABLE = "deberta.embeddings.word_embeddings.weight"
 _DIFFERS = "the export's output differs from the model's"
 
 
@@ -50,7 +53,7 @@ def export_onnx(folder: Path, task: EncoderRole, target: Path) -> str | None:
         if isinstance(encoder, TorchEmbedder):
             _export_embedder(encoder, target)
         else:
-            _export_verifier(encoder, target)
+            _export_verifier(encoder, folder, target)
     except OSError:  # such as a full disk, which is worth another try
         raise
     except Exception as error:  # exporters raise anything; the model still runs without an export
@@ -71,19 +74,25 @@ def _export_embedder(encoder: TorchEmbedder, target: Path) -> None:
         raise ValueError(_DIFFERS)
 
 
-def _export_verifier(encoder: TorchVerifier, target: Path) -> None:
+def _export_verifier(encoder: TorchVerifier, folder: Path, target: Path) -> None:
     """In 8-bit integers, which its verdicts are measured to bear."""
-    words = encoder.model.base.deberta.embeddings.word_embeddings.weight
-    words.data = words.data.clone()  # the last weights that keep the whole checkpoint mapped
-    del words
+    # Mapped afresh, the table of words no longer keeps every page that was read from the checkpoint in memory.
+    table = load_file(folder / "model.safetensors")[_WORD_TABLE]
+    words = encoder.model.base.get_parameter(_WORD_TABLE)
+    words.data = table
     probes = encoder.probes("verifier")
     tuning, checking = probes[::2], probes[1::2]
     expected: Any = np.concatenate(encoder.run(checking))  # type: ignore[arg-type]
     quantize(encoder.model.base.deberta.encoder, lambda: [encoder.run([probe]) for probe in tuning])
     example = padded([probe for probe in probes[:2] if isinstance(probe, Tokens)], encoder.padding_id)
+    # The exporter holds three copies of all that it is given, so it is given one word.
+    words.data, example["input_ids"] = table[:1].clone(), np.zeros_like(example["input_ids"])
     _release_memory()
     _trace(encoder.model, {name: torch.from_numpy(array) for name, array in example.items()}, target)
     del encoder.model  # the export and its check each need as much memory again
+    _release_memory()
+    _replace_weights(target / "traced" / GRAPH_FILE, f"base.{_WORD_TABLE}", table)
+    del table
     _release_memory()
     _finish(encoder, "int8", target)
     difference = np.concatenate(OnnxEncoder(target).run(checking)) - expected  # type: ignore[arg-type]
@@ -112,6 +121,13 @@ def _trace(network: torch.nn.Module, example: Mapping[str, torch.Tensor], target
             opset_version=17,
             dynamo=False,
         )
+
+
+def _replace_weights(graph: Path, name: str, weights: torch.Tensor) -> None:
+    model = onnx.load(graph)
+    (initializer,) = (each for each in model.graph.initializer if each.name == name)
+    initializer.CopyFrom(onnx.numpy_helper.from_array(weights.numpy(), name))
+    onnx.save(model, graph, save_as_external_data=True, location=WEIGHTS_FILE)
 
 
 def _finish(encoder: TorchEncoder, precision: str, target: Path) -> None:
