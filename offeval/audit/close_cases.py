@@ -10,12 +10,12 @@ from itertools import combinations
 
 import numpy as np
 
-from offeval.audit.collection import Item, wording
-from offeval.audit.results import AuditFinding, Kind
+from offeval.audit.collection import CaseGroup, wording
+from offeval.audit.results import AuditFinding, FindingKind
 from offeval.backends.generation import ModelError
 from offeval.core.errors import SetupError
 from offeval.models.embedder import Embedder
-from offeval.pipeline.run import Progress
+from offeval.pipeline.flow import Progress
 from offeval.text.quantities import in_digits, quantities
 from offeval.vectors.close_pairs import APPROXIMATE_FROM, close_pairs
 from offeval.vectors.reference_index import Vectors
@@ -29,17 +29,17 @@ _BLOCK = 1024
 
 
 @dataclass(frozen=True, slots=True)
-class Suspect:
-    first: Item
-    second: Item
+class ClosePair:
+    first: CaseGroup
+    second: CaseGroup
     cosine: float
-    may_be: tuple[Kind, ...]
+    may_be: tuple[FindingKind, ...]
     """The gravest first."""
     references: tuple[str, str] | None = None
     """The close texts, if those are references and not the questions."""
 
-    def finding(self, kind: Kind, reason: str) -> AuditFinding:
-        return AuditFinding(kind, reason, (self.first.first, self.second.first))
+    def finding(self, kind: FindingKind, reason: str) -> AuditFinding:
+        return AuditFinding(kind, reason, (self.first.example, self.second.example))
 
 
 def embedded(texts: Sequence[str], embedder: Embedder, progress: Progress | None = None) -> Vectors:
@@ -60,60 +60,62 @@ def embedded(texts: Sequence[str], embedder: Embedder, progress: Progress | None
 
 
 class PairSearch:
-    def __init__(self, items: Sequence[Item], embedder: Embedder, progress: Progress) -> None:
-        self.suspects: list[Suspect] = []
+    """Sorts close pairs into `findings`, and `candidates` for the verifier."""
+
+    def __init__(self, groups: Sequence[CaseGroup], embedder: Embedder, progress: Progress) -> None:
+        self.candidates: list[ClosePair] = []
         self.findings: list[AuditFinding] = []
         """Those that need no second opinion."""
         self.approximate = False
         self._embedder, self._progress = embedder, progress
-        self._by_question(items)
-        self._by_reference(items)
+        self._by_question(groups)
+        self._by_reference(groups)
 
-    def _by_question(self, items: Sequence[Item]) -> None:
-        askers: defaultdict[tuple[bytes, str], list[Item]] = defaultdict(list)
-        for item in items:
-            if item.asks:
-                askers[item.setting, item.asks].append(item)
-        groups = list(askers.values())
+    def _by_question(self, groups: Sequence[CaseGroup]) -> None:
+        askers: defaultdict[tuple[bytes, str], list[CaseGroup]] = defaultdict(list)
         for group in groups:
-            pairs = combinations(group, 2) if len(group) <= _ALL_PAIRS_UP_TO else ((group[0], o) for o in group[1:])
+            if group.question_key:
+                askers[group.setting, group.question_key].append(group)
+        sharing = list(askers.values())
+        for alike in sharing:
+            pairs = combinations(alike, 2) if len(alike) <= _ALL_PAIRS_UP_TO else ((alike[0], o) for o in alike[1:])
             for first, second in pairs:
                 self._add_askers(first, second, 1.0)
-        for one, other, cosine in self._close([group[0].first.question for group in groups], CLOSE_QUESTIONS):
-            first, second = groups[one][0], groups[other][0]
-            if first.setting == second.setting and not _numbers_differ(first.asks, second.asks):
+        for one, other, cosine in self._close([alike[0].example.question for alike in sharing], CLOSE_QUESTIONS):
+            first, second = sharing[one][0], sharing[other][0]
+            if first.setting == second.setting and not _numbers_differ(first.question_key, second.question_key):
                 self._add_askers(first, second, cosine)
 
-    def _add_askers(self, first: Item, second: Item, cosine: float) -> None:
-        agree = not first.answers.isdisjoint(second.answers)
-        suspect = Suspect(first, second, cosine, ("duplicate",) if agree else ("conflict", "duplicate", "mismatch"))
-        if agree and first.asks == second.asks:
-            self.findings.append(suspect.finding("duplicate", "The question is the same, and so is a reference."))
+    def _add_askers(self, first: CaseGroup, second: CaseGroup, cosine: float) -> None:
+        agree = not first.reference_keys.isdisjoint(second.reference_keys)
+        candidate = ClosePair(first, second, cosine, ("duplicate",) if agree else ("conflict", "duplicate", "mismatch"))
+        if agree and first.question_key == second.question_key:
+            self.findings.append(candidate.finding("duplicate", "The question is the same, and so is a reference."))
         else:
-            self.suspects.append(suspect)
+            self.candidates.append(candidate)
 
-    def _by_reference(self, items: Sequence[Item]) -> None:
+    def _by_reference(self, groups: Sequence[CaseGroup]) -> None:
         """Many questions rightly have the answer "Paris" or "2018", so a bare answer to a question is left out."""
-        holders: dict[str, tuple[str, list[Item]]] = {}
-        for item in items:
-            for text in item.first.references:
-                if not item.asks or len(text.split()) > _WORDS_OF_A_BARE_ANSWER:
-                    holders.setdefault(wording(text), (text, []))[1].append(item)
-        texts, owners = [text for text, _ in holders.values()], [group for _, group in holders.values()]
-        for group in owners:
-            if len(by_question := {item.asks: item.first for item in group}) > 1:
+        holders: dict[str, tuple[str, list[CaseGroup]]] = {}
+        for group in groups:
+            for text in group.example.references:
+                if not group.question_key or len(text.split()) > _WORDS_OF_A_BARE_ANSWER:
+                    holders.setdefault(wording(text), (text, []))[1].append(group)
+        texts, owners = [text for text, _ in holders.values()], [alike for _, alike in holders.values()]
+        for alike in owners:
+            if len(by_question := {group.question_key: group.example for group in alike}) > 1:
                 reason = f"{len(by_question):,} questions have the same reference. Check that it answers each."
                 self.findings.append(AuditFinding("shared", reason, tuple(by_question.values())))
         for one, other, cosine in self._close(texts, CLOSE_REFERENCES):
             first, second, pair = owners[one][0], owners[other][0], (texts[one], texts[other])
-            if not first.answers.isdisjoint(second.answers):
+            if not first.reference_keys.isdisjoint(second.reference_keys):
                 continue
             may_agree = not _numbers_differ(*pair)
-            if not (first.asks or second.asks) and first.setting == second.setting:
-                kinds: tuple[Kind, ...] = ("duplicate", "mismatch") if may_agree else ("mismatch",)
-                self.suspects.append(Suspect(first, second, cosine, kinds, pair))
-            elif may_agree and first.asks != second.asks:
-                self.suspects.append(Suspect(first, second, cosine, ("shared",), pair))
+            if not (first.question_key or second.question_key) and first.setting == second.setting:
+                kinds: tuple[FindingKind, ...] = ("duplicate", "mismatch") if may_agree else ("mismatch",)
+                self.candidates.append(ClosePair(first, second, cosine, kinds, pair))
+            elif may_agree and first.question_key != second.question_key:
+                self.candidates.append(ClosePair(first, second, cosine, ("shared",), pair))
 
     def _close(self, texts: Sequence[str], least: float) -> Iterator[tuple[int, int, float]]:
         self.approximate |= len(texts) >= APPROXIMATE_FROM

@@ -27,62 +27,62 @@ def wording(text: str) -> str:
 
 
 @dataclass(slots=True)
-class Item:
+class CaseGroup:
     """The cases that have the same setting, question and references."""
 
-    entries: list[AuditedCase]
+    cases: list[AuditedCase]
     setting: bytes
     """Stands for the system prompt, earlier turns and documents. Where they differ, so may the answer."""
-    asks: str
-    answers: frozenset[str]
-    """Like `asks`, as `wording` gives them."""
+    question_key: str
+    reference_keys: frozenset[str]
+    """Like `question_key`, as `wording` gives them."""
 
     @property
-    def first(self) -> AuditedCase:
-        return self.entries[0]
+    def example(self) -> AuditedCase:
+        return self.cases[0]
 
 
 @dataclass(slots=True)
-class Collection:
+class CollectedCases:
     cases: int = 0
     without_reference: int = 0
-    items: list[Item] = field(default_factory=list)
+    groups: list[CaseGroup] = field(default_factory=list)
     findings: list[AuditFinding] = field(default_factory=list)
     is_redacted: bool = False
 
 
-def collect(cases: Iterable[Case], settings: Settings, max_words: int) -> Collection:
-    found = Collection()
-    items: dict[tuple[bytes, str, frozenset[str]], Item] = {}
+def collect(cases: Iterable[Case], settings: Settings, max_words: int) -> CollectedCases:
+    found = CollectedCases()
+    groups: dict[tuple[bytes, str, frozenset[str]], CaseGroup] = {}
     context_columns = {normal(name) for name in (*NAMES["context"], settings.columns.get("context", "context"))}
     for case in cases:
         found.cases += 1
         found.is_redacted |= case.redaction is not None
         given = _references(case)
         references = tuple(dict.fromkeys(text for text in given or () if text.strip()))
-        entry = AuditedCase(case.id, case.place, case.question or "", references)
+        audited = AuditedCase(case.id, case.place, case.question or "", references)
         if case.problem:
-            found.findings.append(AuditFinding("unreadable", case.problem, (entry,)))
+            found.findings.append(AuditFinding("unreadable", case.problem, (audited,)))
         elif given is None:
             found.without_reference += 1
         elif not references:
             found.findings.append(
-                AuditFinding("empty", "The reference is empty, so the case cannot be scored.", (entry,))
+                AuditFinding("empty", "The reference is empty, so the case cannot be scored.", (audited,))
             )
         elif max(map(len, references)) > MAX_TEXT_CHARACTERS:
             reason = f"The reference has over {MAX_TEXT_CHARACTERS:,} characters, so the case cannot be scored."
-            found.findings.append(AuditFinding("overlong", reason, (entry,)))
+            found.findings.append(AuditFinding("overlong", reason, (audited,)))
         else:
             if (words := max(len(text.split()) for text in references)) > max_words:
                 reason = f"The reference has {words:,} words, over the limit of {max_words:,}. Keep to its key facts."
-                found.findings.append(AuditFinding("overlong", reason, (entry,)))
-            key = (_setting(case, context_columns), wording(entry.question), frozenset(map(wording, references)))
-            items.setdefault(key, Item([], *key)).entries.append(entry)
-    found.items = list(items.values())
-    for item in found.items:
-        if len(item.entries) > 1:
-            reason = f"{len(item.entries):,} cases have the same {'question and ' * bool(item.asks)}reference."
-            found.findings.append(AuditFinding("duplicate", reason, tuple(item.entries)))
+                found.findings.append(AuditFinding("overlong", reason, (audited,)))
+            key = (_setting(case, context_columns), wording(audited.question), frozenset(map(wording, references)))
+            groups.setdefault(key, CaseGroup([], *key)).cases.append(audited)
+    found.groups = list(groups.values())
+    for group in found.groups:
+        if len(group.cases) > 1:
+            reason = f"{len(group.cases):,} cases have the same {'question and ' * bool(group.question_key)}reference."
+            found.findings.append(AuditFinding("duplicate", reason, tuple(group.cases)))
     return found
 
 

@@ -6,15 +6,15 @@ from typing import get_args
 
 import numpy as np
 
-from offeval.answers.comparison import compare
-from offeval.answers.facts import Comparison
-from offeval.audit.close_cases import Suspect, embedded
-from offeval.audit.results import AuditFinding, Coverage, Kind
+from offeval.audit.close_cases import ClosePair, embedded
+from offeval.audit.results import AuditFinding, Coverage, FindingKind
 from offeval.core.batching import for_each_of
 from offeval.models.embedder import Embedder
 from offeval.models.readability import Readability
 from offeval.models.selection import Models
-from offeval.pipeline.run import Progress
+from offeval.pipeline.flow import Progress
+from offeval.reference_keys.comparison import compare
+from offeval.reference_keys.facts import Comparison
 from offeval.text.relevance import recall
 from offeval.text.sentences import join, sentences
 from offeval.verifier.reasons import FailureReason, failure_reason
@@ -23,113 +23,117 @@ MAX_CHARACTERS = 5000
 _ALIKE_COSINE = 0.7
 _ALIKE_WORDS = 0.5
 _BATCH = 32
-_KINDS = get_args(Kind)
+_KINDS = get_args(FindingKind)
 
 
-class Settling:
+class PairVerifier:
     def __init__(self, models: Models, embedder: Embedder, *, may_quote: bool) -> None:
         self._models, self._embedder, self._may_quote = models, embedder, may_quote
         self._model = models.verifier()
         self._unchecked: Counter[str] = Counter()
-        self._may_hide: set[Kind] = set()
+        self._may_hide: set[FindingKind] = set()
 
-    def settle(self, suspects: Sequence[Suspect], most: int, progress: Progress) -> tuple[list[AuditFinding], Coverage]:
+    def verify(
+        self, candidates: Sequence[ClosePair], most: int, progress: Progress
+    ) -> tuple[list[AuditFinding], Coverage]:
         """The pairs that could be gravest come first, and then the closest."""
-        ranked = sorted(suspects, key=lambda suspect: (_KINDS.index(suspect.may_be[0]), -suspect.cosine))
-        for suspect in ranked[most:]:
-            self._leave(suspect, f"They are beyond the limit of {most:,} pairs. Raise --max-checks.")
+        ranked = sorted(candidates, key=lambda candidate: (_KINDS.index(candidate.may_be[0]), -candidate.cosine))
+        for candidate in ranked[most:]:
+            self._leave(candidate, f"They are beyond the limit of {most:,} pairs. Raise --max-checks.")
         del ranked[most:]
         findings: list[AuditFinding] = []
         with progress(len(ranked)) as advance:
             for start in range(0, len(ranked), _BATCH):
                 batch = ranked[start : start + _BATCH]
-                findings += self._settle(batch)
+                findings += self._verify(batch)
                 advance(len(batch))
         may_hide = tuple(kind for kind in _KINDS if kind in self._may_hide)
-        return findings, Coverage(len(suspects) - self._unchecked.total(), dict(self._unchecked), may_hide)
+        return findings, Coverage(len(candidates) - self._unchecked.total(), dict(self._unchecked), may_hide)
 
-    def _leave(self, suspect: Suspect, why: str) -> None:
+    def _leave(self, candidate: ClosePair, why: str) -> None:
         self._unchecked[why] += 1
-        self._may_hide.update(suspect.may_be)
+        self._may_hide.update(candidate.may_be)
 
-    def _settle(self, batch: Sequence[Suspect]) -> Iterator[AuditFinding]:
-        reworded = [s for s in batch if not s.references and s.first.asks != s.second.asks]
-        questions = [_differences(s.first.first.question, s.second.first.question) for s in reworded]
-        alike = {id(suspect) for suspect, _, same in self._equivalence(reworded, questions) if same}
-        one_question = [s for s in batch if not s.references and (s.first.asks == s.second.asks or id(s) in alike)]
-        for suspect in one_question:
-            if "conflict" not in suspect.may_be:
-                yield suspect.finding("duplicate", "The questions ask the same, and have the same reference.")
-        doubtful = [suspect for suspect in one_question if "conflict" in suspect.may_be]
+    def _verify(self, batch: Sequence[ClosePair]) -> Iterator[AuditFinding]:
+        reworded = [c for c in batch if not c.references and c.first.question_key != c.second.question_key]
+        questions = [_differences(c.first.example.question, c.second.example.question) for c in reworded]
+        alike = {id(candidate) for candidate, _, same in self._equivalence(reworded, questions) if same}
+        one_question = [
+            c for c in batch if not c.references and (c.first.question_key == c.second.question_key or id(c) in alike)
+        ]
+        for candidate in one_question:
+            if "conflict" not in candidate.may_be:
+                yield candidate.finding("duplicate", "The questions ask the same, and have the same reference.")
+        doubtful = [candidate for candidate in one_question if "conflict" in candidate.may_be]
         yield from self._answers_to_one_question(doubtful)
 
-        close = [suspect for suspect in batch if suspect.references]
+        close = [candidate for candidate in batch if candidate.references]
         differing = []
-        for suspect, pair, same in self._equivalence(close, [_differences(*s.references or ()) for s in close]):
-            if same and suspect.may_be[0] != "mismatch":
-                yield suspect.finding(suspect.may_be[0], "The references say the same in other words.")
-            elif "mismatch" in suspect.may_be:
-                differing.append((suspect, pair))
-        for (suspect, _), conflict in zip(differing, self._conflicts(differing), strict=True):
+        for candidate, pair, same in self._equivalence(close, [_differences(*c.references or ()) for c in close]):
+            if same and candidate.may_be[0] != "mismatch":
+                yield candidate.finding(candidate.may_be[0], "The references say the same in other words.")
+            elif "mismatch" in candidate.may_be:
+                differing.append((candidate, pair))
+        for (candidate, _), conflict in zip(differing, self._conflicts(differing), strict=True):
             if conflict:
                 reason = f"The references contradict each other{self._quoted(conflict)}. With no question, they may"
-                yield suspect.finding("mismatch", f"{reason} be about different things.")
+                yield candidate.finding("mismatch", f"{reason} be about different things.")
 
-    def _answers_to_one_question(self, suspects: Sequence[Suspect]) -> Iterator[AuditFinding]:
-        closest = {id(suspect): self._closest(suspect) for suspect in suspects}
-        readable = self._readable(suspects, [closest[id(suspect)][0] for suspect in suspects])
-        for (suspect, (ours, theirs)), conflict in zip(readable, self._conflicts(readable), strict=True):
+    def _answers_to_one_question(self, candidates: Sequence[ClosePair]) -> Iterator[AuditFinding]:
+        closest = {id(candidate): self._closest(candidate) for candidate in candidates}
+        readable = self._readable(candidates, [closest[id(candidate)][0] for candidate in candidates])
+        for (candidate, (ours, theirs)), conflict in zip(readable, self._conflicts(readable), strict=True):
             shared_words = max(recall(ours, theirs), recall(theirs, ours))
             if conflict:
                 reason = (
                     f"The questions ask the same, but the references contradict each other{self._quoted(conflict)}."
                 )
-                yield suspect.finding("conflict", reason)
-            elif closest[id(suspect)][1] >= _ALIKE_COSINE or shared_words >= _ALIKE_WORDS:
-                yield suspect.finding("duplicate", "The questions ask the same, and the references are alike.")
+                yield candidate.finding("conflict", reason)
+            elif closest[id(candidate)][1] >= _ALIKE_COSINE or shared_words >= _ALIKE_WORDS:
+                yield candidate.finding("duplicate", "The questions ask the same, and the references are alike.")
             else:
                 reason = "The questions ask the same, but the references differ. No contradiction was found."
-                yield suspect.finding("mismatch", reason)
+                yield candidate.finding("mismatch", reason)
 
-    def _closest(self, suspect: Suspect) -> tuple[tuple[str, str], float]:
+    def _closest(self, candidate: ClosePair) -> tuple[tuple[str, str], float]:
         """Any one reference is enough to pass, so two cases conflict only if even their closest references do."""
-        ours, theirs = suspect.first.first.references, suspect.second.first.references
+        ours, theirs = candidate.first.example.references, candidate.second.example.references
         vectors = embedded([*ours, *theirs], self._embedder)
         cosines = vectors[: len(ours)] @ vectors[len(ours) :].T
         row, column = np.unravel_index(cosines.argmax(), cosines.shape)
         return (ours[row], theirs[column]), float(cosines.max())
 
     def _readable(
-        self, suspects: Sequence[Suspect], pairs: Sequence[tuple[str, str]]
-    ) -> list[tuple[Suspect, tuple[str, str]]]:
+        self, candidates: Sequence[ClosePair], pairs: Sequence[tuple[str, str]]
+    ) -> list[tuple[ClosePair, tuple[str, str]]]:
         """Those whose pair the model can judge. The others are counted as unchecked."""
         readability = Readability(self._model, (text for pair in pairs for text in pair)) if self._model else None
         kept = []
-        for suspect, pair in zip(suspects, pairs, strict=True):
+        for candidate, pair in zip(candidates, pairs, strict=True):
             if readability is None:
-                self._leave(suspect, self._models.missing("verifier"))
+                self._leave(candidate, self._models.missing("verifier"))
             elif max(map(len, pair)) > MAX_CHARACTERS:
-                self._leave(suspect, f"They have a text of over {MAX_CHARACTERS:,} characters.")
+                self._leave(candidate, f"They have a text of over {MAX_CHARACTERS:,} characters.")
             elif readability.unreadable(*pair) or readability.unreadable_difference(*pair):
-                self._leave(suspect, "They have text that the verifier cannot read. It reads only English.")
+                self._leave(candidate, "They have text that the verifier cannot read. It reads only English.")
             else:
-                kept.append((suspect, pair))
+                kept.append((candidate, pair))
         return kept
 
     def _equivalence(
-        self, suspects: Sequence[Suspect], pairs: Sequence[tuple[str, str]]
-    ) -> Iterator[tuple[Suspect, tuple[str, str], bool]]:
+        self, candidates: Sequence[ClosePair], pairs: Sequence[tuple[str, str]]
+    ) -> Iterator[tuple[ClosePair, tuple[str, str], bool]]:
         """For each readable pair, whether each text follows from the other. Cosine cannot tell "open" from "close"."""
-        readable = self._readable(suspects, pairs)
+        readable = self._readable(candidates, pairs)
         if self._model:
             found = for_each_of([_both_ways("", *pair) for _, pair in readable], self._model.verify)
-            for (suspect, pair), both in zip(readable, found, strict=True):
-                yield suspect, pair, all(findings.odds >= 0 for findings in both)
+            for (candidate, pair), both in zip(readable, found, strict=True):
+                yield candidate, pair, all(findings.odds >= 0 for findings in both)
 
-    def _conflicts(self, readable: Sequence[tuple[Suspect, tuple[str, str]]]) -> list[FailureReason | None]:
+    def _conflicts(self, readable: Sequence[tuple[ClosePair, tuple[str, str]]]) -> list[FailureReason | None]:
         if not (readable and self._model):
             return []
-        ways = [_both_ways(suspect.first.first.question, *pair) for suspect, pair in readable]
+        ways = [_both_ways(candidate.first.example.question, *pair) for candidate, pair in readable]
         found = [map(failure_reason, both) for both in for_each_of(ways, self._model.verify)]
         return [next((c for c in both if c and c.kind in ("contradiction", "wrong value")), None) for both in found]
 

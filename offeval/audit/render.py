@@ -9,9 +9,9 @@ from typing import get_args
 
 from typer import style
 
-from offeval.audit.results import Audit, AuditFinding, Breadth, Kind
+from offeval.audit.results import Audit, AuditFinding, Breadth, FindingKind
 from offeval.core.files import replacing
-from offeval.reports.documents import FORMAT, write_document
+from offeval.reports.result_files import DOCUMENT_FORMAT, write_document
 from offeval.reports.terminal import model_lines, printable
 
 _FINDINGS_OF_A_KIND = 10
@@ -37,7 +37,7 @@ def audit_lines(audit: Audit, fail_on: Collection[str], *, verbose: bool) -> Ite
         yield f"{hidden:,} more findings are not shown. --verbose or --output gives them all.\n"
     yield from _breadth(audit.breadth)
 
-    tally = ", ".join(f"{counts[kind]:,} {kind}" for kind in get_args(Kind) if counts[kind]) or "none"
+    tally = ", ".join(f"{counts[kind]:,} {kind}" for kind in get_args(FindingKind) if counts[kind]) or "none"
     colour = ("green", "red", "yellow")[audit.exit_code(fail_on)]
     yield style(f"Cases audited: {audit.cases - audit.without_reference:,}. Findings: {tally}.", fg=colour, bold=True)
     if audit.without_reference:
@@ -86,4 +86,4 @@ def write_audit(path: Path, audit: Audit) -> None:
         write_document(path, "audit", asdict(audit))
         return
     with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
-        file.writelines(json.dumps({"format": FORMAT, **asdict(finding)}) + "\n" for finding in audit.findings)
+        file.writelines(json.dumps({"format": DOCUMENT_FORMAT, **asdict(finding)}) + "\n" for finding in audit.findings)

@@ -6,7 +6,7 @@ from typing import Literal
 
 from offeval.core.results import ModelUse
 
-Kind = Literal["conflict", "duplicate", "empty", "overlong", "mismatch", "shared", "unreadable"]
+FindingKind = Literal["conflict", "duplicate", "empty", "overlong", "mismatch", "shared", "unreadable"]
 """A `mismatch` may be a conflict, and `shared` is one long reference under different questions."""
 
 
@@ -22,13 +22,13 @@ class AuditedCase:
 
 @dataclass(frozen=True, slots=True)
 class AuditFinding:
-    kind: Kind
+    kind: FindingKind
     reason: str
     cases: tuple[AuditedCase, ...]
 
 
 @dataclass(frozen=True, slots=True)
-class Topic:
+class TopicShare:
     share: float
     example: str
     """Its most typical text."""
@@ -39,7 +39,7 @@ class Breadth:
     verdict: Literal["broad", "one field", "narrow"]
     mean_cosine: float
     """Between two of the distinct questions, or of the references where there is no question."""
-    topics: tuple[Topic, ...]
+    topics: tuple[TopicShare, ...]
     """The largest first."""
 
 
@@ -50,7 +50,7 @@ class Coverage:
     checked: int
     unchecked: Mapping[str, int]
     """By the reason."""
-    may_hide: tuple[Kind, ...]
+    may_hide: tuple[FindingKind, ...]
     """What the unchecked pairs could be."""
 
 
@@ -61,7 +61,7 @@ class Audit:
     without_reference: int
     """Cases whose expectations take no reference, such as a regular expression."""
     findings: tuple[AuditFinding, ...]
-    """In the order of `Kind`."""
+    """In the order of `FindingKind`."""
     coverage: Coverage
     breadth: Breadth | None
     """None if there are too few texts that the embedder can read."""

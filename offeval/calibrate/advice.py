@@ -1,4 +1,4 @@
-"""Recommends a measure, and says what the labels can and cannot show."""
+"""Recommends a check, and says what the labels can and cannot show."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -6,7 +6,7 @@ from math import ceil
 from statistics import NormalDist
 
 from offeval.calibrate.agreement import FOLDS
-from offeval.calibrate.results import Calibration, Estimate, Measure
+from offeval.calibrate.results import CalibratedCheck, Calibration, Estimate
 
 FEWEST = 10
 """Of right answers, and of wrong ones. With fewer, nothing is recommended."""
@@ -36,9 +36,9 @@ def advise(calibration: Calibration) -> Calibration:
     return replace(calibration, recommended=best, verdict=verdict, too_few=too_few, notes=tuple(notes))
 
 
-def leader(calibration: Calibration) -> Measure:
-    """The best on held-out rows, of those that keep to the limit. Of equals, the last: cosine alone is blindest."""
-    return max(reversed(calibration.measures), key=lambda m: (m.reaches_limit, m.held_out.balanced_accuracy.value))
+def leader(calibration: Calibration) -> CalibratedCheck:
+    """The best on held-out rows, of those that keep to the limit. Of equals, the last: cosine alone misses most."""
+    return max(reversed(calibration.checks), key=lambda c: (c.reaches_limit, c.held_out.balanced_accuracy.value))
 
 
 def decimal(estimate: Estimate) -> str:
@@ -51,7 +51,7 @@ def percent(estimate: Estimate) -> str:
 
 def _unscored(calibration: Calibration) -> str | None:
     total = calibration.right + calibration.wrong
-    if all(measure.chosen.agreement.counts.errors == total for measure in calibration.measures):
+    if all(check.chosen.agreement.counts.errors == total for check in calibration.checks):
         return "No case could be scored, so nothing can be recommended. The notes give the cause."
     return None
 
@@ -70,23 +70,23 @@ def _too_few(calibration: Calibration) -> str | None:
     return None
 
 
-def _unfit(calibration: Calibration, best: Measure) -> str | None:
+def _unfit(calibration: Calibration, best: CalibratedCheck) -> str | None:
     limit = calibration.max_false_pass
     if limit is None:
         if best.held_out.balanced_accuracy.low > 0.5:
             return None
         return (
-            f"No measure is shown to agree with these labels better than chance (0.5). The best is {best.name}, with "
+            f"No check is shown to agree with these labels better than chance (0.5). The best is {best.name}, with "
             f"a balanced accuracy of {decimal(best.held_out.balanced_accuracy)}. Read the disagreements, and check "
             "the labels and the references."
         )
     if best.reaches_limit:
         return None
-    refusal = f"No threshold of any measure keeps false passes to {100 * limit:g}% and does better than chance."
-    useful = [measure for measure in calibration.measures if measure.chosen.agreement.balanced_accuracy.value > 0.5]
+    refusal = f"No threshold of any check keeps false passes to {100 * limit:g}% and does better than chance."
+    useful = [check for check in calibration.checks if check.chosen.agreement.balanced_accuracy.value > 0.5]
     if not useful:
         return refusal
-    nearest = min(useful, key=lambda measure: measure.chosen.agreement.false_pass.value)
+    nearest = min(useful, key=lambda check: check.chosen.agreement.false_pass.value)
     return (
         f"{refusal} The nearest is {nearest.name} at {nearest.threshold:g}, which passes "
         f"{nearest.chosen.agreement.false_pass.value:.1%} of the wrong answers. Raise the limit, or try another judge."
@@ -101,12 +101,12 @@ def _rough(calibration: Calibration) -> Iterator[str]:
         )
 
 
-def _about_limit(calibration: Calibration, best: Measure) -> Iterator[str]:
+def _about_limit(calibration: Calibration, best: CalibratedCheck) -> Iterator[str]:
     limit, false_pass = calibration.max_false_pass, best.held_out.false_pass
     if limit is None:
         return
     if best.held_out.balanced_accuracy.low <= 0.5:
-        yield "At this limit, the recommended measure is not shown to be better than chance."
+        yield "At this limit, the recommended check is not shown to be better than chance."
     if max(false_pass.high, best.chosen.agreement.false_pass.high) <= limit:
         return
     doubt = (
@@ -126,9 +126,9 @@ def _about_limit(calibration: Calibration, best: Measure) -> Iterator[str]:
         yield f"{doubt} No number of labels can show a rate of zero."
 
 
-def _about_choice(calibration: Calibration, best: Measure) -> Iterator[str]:
+def _about_choice(calibration: Calibration, best: CalibratedCheck) -> Iterator[str]:
     low = best.held_out.balanced_accuracy.low
-    rivals = [each for each in calibration.measures if each is not best and each.reaches_limit]
+    rivals = [each for each in calibration.checks if each is not best and each.reaches_limit]
     if close := [each.name for each in rivals if each.held_out.balanced_accuracy.value >= low]:
         yield f"The lead over {' and '.join(close)} is within the interval, so more labels could change the choice."
     lowest, highest = min(best.fold_thresholds), max(best.fold_thresholds)
@@ -137,9 +137,9 @@ def _about_choice(calibration: Calibration, best: Measure) -> Iterator[str]:
 
 
 def _about_errors(calibration: Calibration) -> Iterator[str]:
-    for measure in calibration.measures:
-        if errors := measure.chosen.agreement.counts.errors:
-            unscored = (each for each in measure.disagreements if each.status == "error")
+    for check in calibration.checks:
+        if errors := check.chosen.agreement.counts.errors:
+            unscored = (each for each in check.disagreements if each.status == "error")
             first = next((f" One is {d.place}: " + d.reason.removeprefix(f"{d.place}: ") for d in unscored), "")
             total = calibration.right + calibration.wrong
-            yield f"By {measure.name}, {errors:,} of {total:,} cases are errors, which count as disagreements.{first}"
+            yield f"By {check.name}, {errors:,} of {total:,} cases are errors, which count as disagreements.{first}"

@@ -19,7 +19,7 @@ Flags = NDArray[np.bool_]
 
 
 @dataclass(frozen=True, slots=True)
-class Sweep:
+class ThresholdStatuses:
     """Each row's status at each of a rising list of thresholds: it passes, then may be an error, and then fails."""
 
     thresholds: tuple[float, ...]
@@ -44,16 +44,16 @@ class LabelledSample:
         return (np.argsort(order) % FOLDS)[self.groups]
 
 
-def disagreeing(sweep: Sweep, sample: LabelledSample, at: int | Integers) -> Flags:
+def disagreeing(statuses: ThresholdStatuses, sample: LabelledSample, at: int | Integers) -> Flags:
     """`at` is the position of one threshold, or of each row's own."""
-    return np.where(sample.is_right, at >= sweep.passes_before, at < sweep.fails_from)
+    return np.where(sample.is_right, at >= statuses.passes_before, at < statuses.fails_from)
 
 
-def agreement(sweep: Sweep, sample: LabelledSample, at: int | Integers) -> Agreement:
-    passed, failed = at < sweep.passes_before, at >= sweep.fails_from
+def agreement(statuses: ThresholdStatuses, sample: LabelledSample, at: int | Integers) -> Agreement:
+    passed, failed = at < statuses.passes_before, at >= statuses.fails_from
     sides = (sample.is_right, ~sample.is_right)
     counts = Counts(*(int((side & rows).sum()) for side in sides for rows in (passed, failed, ~passed & ~failed)))
-    missed = disagreeing(sweep, sample, at)
+    missed = disagreeing(statuses, sample, at)
     false_fail, false_pass = (_rate(missed[side], sample.groups[side]) for side in sides)
     # Newcombe's way to join two intervals: unlike a bootstrap, it leaves doubt when no row disagrees.
     value = 1 - (false_pass.value + false_fail.value) / 2
@@ -73,15 +73,17 @@ def _rate(missed: Flags, groups: Integers) -> Estimate:
     return Estimate(rate, min(low, rate), max(high, rate))
 
 
-def best_position(sweep: Sweep, sample: LabelledSample, limit: float | None, rows: Flags | None = None) -> int:
+def best_position(
+    statuses: ThresholdStatuses, sample: LabelledSample, limit: float | None, rows: Flags | None = None
+) -> int:
     """The threshold with the best balanced accuracy on these rows, among those that keep to the limit on false passes.
 
     If none of any use does, it is the useful one that comes nearest.
     """
     right, wrong = (side if rows is None else side & rows for side in (sample.is_right, ~sample.is_right))
-    count = len(sweep.thresholds)
-    false_fail = _share_reached(sweep.passes_before[right], count)
-    false_pass = 1 - _share_reached(sweep.fails_from[wrong], count)
+    count = len(statuses.thresholds)
+    false_fail = _share_reached(statuses.passes_before[right], count)
+    false_pass = 1 - _share_reached(statuses.fails_from[wrong], count)
     merit = np.round(1 - false_fail - false_pass, 9)
     if limit is not None and (merit > 0).any():
         allowed = max(limit, false_pass[merit > 0].min())
@@ -98,8 +100,10 @@ def _share_reached(positions: Integers, count: int) -> NDArray[np.float64]:
     return np.asarray(reached / max(1, len(positions)), np.float64)
 
 
-def cross_validated(sweep: Sweep, sample: LabelledSample, limit: float | None) -> tuple[Agreement, tuple[float, ...]]:
+def cross_validated(
+    statuses: ThresholdStatuses, sample: LabelledSample, limit: float | None
+) -> tuple[Agreement, tuple[float, ...]]:
     """The agreement of each fold at the threshold that the other folds choose, and those thresholds."""
     folds = sample.folds()
-    chosen = np.array([best_position(sweep, sample, limit, folds != fold) for fold in range(folds.max() + 1)])
-    return agreement(sweep, sample, chosen[folds]), tuple(sweep.thresholds[at] for at in chosen)
+    chosen = np.array([best_position(statuses, sample, limit, folds != fold) for fold in range(folds.max() + 1)])
+    return agreement(statuses, sample, chosen[folds]), tuple(statuses.thresholds[at] for at in chosen)

@@ -1,4 +1,4 @@
-"""What `offeval calibrate` does: scores labelled answers by each measure, and sets the statuses beside the labels."""
+"""What `offeval calibrate` does: scores labelled answers by each check, and sets the statuses beside the labels."""
 
 import contextlib
 from collections.abc import Callable, Sequence
@@ -13,14 +13,14 @@ from offeval.calibrate.advice import advise
 from offeval.calibrate.agreement import (
     FOLDS,
     LabelledSample,
-    Sweep,
+    ThresholdStatuses,
     agreement,
     best_position,
     cross_validated,
     disagreeing,
 )
 from offeval.calibrate.labels import Labels
-from offeval.calibrate.results import Bin, Calibration, Disagreement, Measure, Point
+from offeval.calibrate.results import CalibratedCheck, Calibration, CurvePoint, Disagreement, HistogramBin
 from offeval.calibrate.sweep import ThresholdRuns, sweep, thresholds_to_try
 from offeval.checks.base import checks_of
 from offeval.core.cases import Suite
@@ -29,7 +29,7 @@ from offeval.core.results import CaseResult, CheckResult
 from offeval.core.settings import Mode, Settings
 from offeval.inputs.formats.registry import name_of
 from offeval.models.selection import Models
-from offeval.pipeline.run import Progress
+from offeval.pipeline.flow import Progress
 
 WORST_OF_EACH_KIND = 10
 _BINS = 20
@@ -38,7 +38,7 @@ _NAMES = {"embedding": "cosine alone", "auto": "similarity", "llm": "similarity 
 
 @dataclass(frozen=True, slots=True)
 class Candidate:
-    """A measure to compare with the labels."""
+    """A check to compare with the labels."""
 
     metric: str
     mode: Mode | None = None
@@ -71,12 +71,12 @@ def calibrate(
     if len(lacking) == len(wanted):
         raise SetupError(" ".join(dict.fromkeys(lacking.values())))
     sample = LabelledSample(np.array(labels.is_right), np.array(labels.groups))
-    measures = []
+    checks = []
     for candidate in wanted:
         if candidate not in lacking:
             notice(f"Scoring by {candidate.name(settings)}.")
             runs = ThresholdRuns(suite, candidate.metric, candidate.mode, settings, notice, progress)
-            measures.append(_measure(candidate, runs, sample, settings, limit))
+            checks.append(_calibrated(candidate, runs, sample, settings, limit))
     right, groups = sum(labels.is_right), max(labels.groups) + 1
     unadvised = Calibration(
         source=name_of(Path(suite.source)),
@@ -86,7 +86,7 @@ def calibrate(
         groups=groups,
         folds=min(FOLDS, groups),
         max_false_pass=limit,
-        measures=tuple(measures),
+        checks=tuple(checks),
         recommended=None,
         verdict="",
         too_few=False,
@@ -112,54 +112,62 @@ def _lacking(
     return lacking
 
 
-def _measure(
+def _calibrated(
     candidate: Candidate, runs: ThresholdRuns, sample: LabelledSample, settings: Settings, limit: float | None
-) -> Measure:
-    in_force = runs.leaf(runs.suite.examples[0])
+) -> CalibratedCheck:
+    in_force = runs.check_of(runs.suite.examples[0])
     is_fast = candidate.is_fast(settings)
     votes = None if is_fast else getattr(in_force, "votes", None)
-    swept = sweep(runs, thresholds_to_try(votes, in_force.threshold))
-    curve = tuple(Point(bar, agreement(swept, sample, at)) for at, bar in enumerate(swept.thresholds))
-    best = best_position(swept, sample, limit)
-    held_out, fold_thresholds = cross_validated(swept, sample, limit)
+    statuses = sweep(runs, thresholds_to_try(votes, in_force.threshold))
+    curve = tuple(
+        CurvePoint(threshold, agreement(statuses, sample, at)) for at, threshold in enumerate(statuses.thresholds)
+    )
+    best = best_position(statuses, sample, limit)
+    held_out, fold_thresholds = cross_validated(statuses, sample, limit)
     fitted = curve[best].agreement
-    disagreements = _worst(runs, swept, sample, best)
-    return Measure(
+    disagreements = _worst(runs, statuses, sample, best)
+    return CalibratedCheck(
         name=candidate.name(settings),
         metric=candidate.metric,
         mode=candidate.mode,
         votes=votes,
         fast=is_fast,
         models=tuple(runs.models.values()),
-        threshold=swept.thresholds[best],
+        threshold=statuses.thresholds[best],
         held_out=held_out,
         fold_thresholds=fold_thresholds,
-        current=curve[swept.thresholds.index(in_force.threshold)],
+        current=curve[statuses.thresholds.index(in_force.threshold)],
         curve=curve,
         reaches_limit=limit is None or (fitted.false_pass.value <= limit and fitted.balanced_accuracy.value > 0.5),
-        histogram=_histogram(swept, sample, votes),
-        vetoed=int((swept.fails_from == 0).sum()),
+        histogram=_histogram(statuses, sample, votes),
+        always_failing=int((statuses.fails_from == 0).sum()),
         disagreements=disagreements,
     )
 
 
-def _histogram(swept: Sweep, sample: LabelledSample, votes: int | None) -> tuple[Bin, ...]:
+def _histogram(statuses: ThresholdStatuses, sample: LabelledSample, votes: int | None) -> tuple[HistogramBin, ...]:
     if votes is None:
         bounds = [(step / _BINS, (step + 1) / _BINS) for step in range(_BINS)]
     else:
         bounds = [(yes / votes, yes / votes) for yes in range(votes + 1)]
     edges = [low - 1e-9 for low, _ in bounds] + [2.0]
-    scored = ~np.isnan(swept.scores)
-    right, wrong = (np.histogram(swept.scores[scored & side], edges)[0] for side in (sample.is_right, ~sample.is_right))
-    return tuple(Bin(low, high, int(r), int(w)) for (low, high), r, w in zip(bounds, right, wrong, strict=True))
+    scored = ~np.isnan(statuses.scores)
+    right, wrong = (
+        np.histogram(statuses.scores[scored & side], edges)[0] for side in (sample.is_right, ~sample.is_right)
+    )
+    return tuple(
+        HistogramBin(low, high, int(r), int(w)) for (low, high), r, w in zip(bounds, right, wrong, strict=True)
+    )
 
 
-def _worst(runs: ThresholdRuns, swept: Sweep, sample: LabelledSample, at: int) -> tuple[Disagreement, ...]:
+def _worst(
+    runs: ThresholdRuns, statuses: ThresholdStatuses, sample: LabelledSample, at: int
+) -> tuple[Disagreement, ...]:
     """Wrong answers that pass, right ones that fail, then errors. They are run again for their reasons at `at`."""
-    threshold = swept.thresholds[at]
-    order = np.argsort(-np.abs(swept.scores - threshold), kind="stable")
-    order = order[disagreeing(swept, sample, at)[order]]
-    passed, failed = at < swept.passes_before[order], at >= swept.fails_from[order]
+    threshold = statuses.thresholds[at]
+    order = np.argsort(-np.abs(statuses.scores - threshold), kind="stable")
+    order = order[disagreeing(statuses, sample, at)[order]]
+    passed, failed = at < statuses.passes_before[order], at >= statuses.fails_from[order]
     rows = [int(row) for kind in (passed, failed, ~passed & ~failed) for row in order[kind][:WORST_OF_EACH_KIND]]
     thresholds = dict.fromkeys(rows, threshold)
     places = {row: case.place for row, case in enumerate(runs.suite.read()) if row in thresholds}

@@ -1,4 +1,4 @@
-"""How well each measure agrees with the user's own labels, and which to use. Right and wrong are what a label says."""
+"""How well each check agrees with the user's own labels, and which to use. Right and wrong are what a label says."""
 
 from dataclasses import dataclass
 
@@ -44,7 +44,7 @@ class Agreement:
 
 
 @dataclass(frozen=True, slots=True)
-class Point:
+class CurvePoint:
     """The agreement on all the labels at one threshold."""
 
     threshold: float
@@ -52,8 +52,8 @@ class Point:
 
 
 @dataclass(frozen=True, slots=True)
-class Bin:
-    """How many answers scored from `low` up to `high`. For a measure of votes, `low` equals `high`."""
+class HistogramBin:
+    """How many answers scored from `low` up to `high`. For a check of votes, `low` equals `high`."""
 
     low: float
     high: float
@@ -77,7 +77,7 @@ class Disagreement:
 
 
 @dataclass(frozen=True, slots=True)
-class Measure:
+class CalibratedCheck:
     name: str
     """For people: `cosine alone`, `similarity`, `adherence --fast`."""
     metric: str
@@ -91,21 +91,21 @@ class Measure:
     held_out: Agreement
     """What to expect on new cases: each row is judged at a threshold that was chosen without its fold."""
     fold_thresholds: tuple[float, ...]
-    current: Point
+    current: CurvePoint
     """At the threshold that is in force now."""
-    curve: tuple[Point, ...]
+    curve: tuple[CurvePoint, ...]
     """At every threshold that was tried, in rising order."""
     reaches_limit: bool
     """Whether a threshold that is of any use keeps to `max_false_pass`. True if there is no limit."""
-    histogram: tuple[Bin, ...]
+    histogram: tuple[HistogramBin, ...]
     """Errors have no score, and are left out."""
-    vetoed: int
-    """Cases that fail at every threshold, as one with a contradiction does."""
+    always_failing: int
+    """Cases that fail at even the lowest threshold, as those that score 0 do: an empty response, or a contradiction."""
     disagreements: tuple[Disagreement, ...]
     """The worst at `threshold`, worst first."""
 
     @property
-    def chosen(self) -> Point:
+    def chosen(self) -> CurvePoint:
         """Exactly what `offeval run` gives these cases at `threshold`. It flatters: it was fitted to them."""
         return next(point for point in self.curve if point.threshold == self.threshold)
 
@@ -122,9 +122,9 @@ class Calibration:
     folds: int
     max_false_pass: float | None
     """None if the aim is the best balanced accuracy."""
-    measures: tuple[Measure, ...]
-    recommended: Measure | None
-    """One of `measures`, or None if the labels support no recommendation."""
+    checks: tuple[CalibratedCheck, ...]
+    recommended: CalibratedCheck | None
+    """One of `checks`, or None if the labels support no recommendation."""
     verdict: str
     """The recommendation, or why there is none, in a sentence or two."""
     too_few: bool

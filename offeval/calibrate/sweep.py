@@ -12,16 +12,16 @@ from typing import Any
 
 import numpy as np
 
-from offeval.calibrate.agreement import Sweep
+from offeval.calibrate.agreement import ThresholdStatuses
 from offeval.core.cases import Case, Suite
 from offeval.core.expectations import Combined
 from offeval.core.results import CaseResult, CheckResult, ModelUse, reaches
 from offeval.core.settings import Mode, Settings
-from offeval.pipeline.run import Progress, execute
+from offeval.pipeline.flow import Progress, execute
 
 
 class ThresholdRuns:
-    """Runs chosen rows of a dataset through the pipeline, by one measure, each at a threshold of its own."""
+    """Runs chosen rows of a dataset through the pipeline, by one check, each at a threshold of its own."""
 
     def __init__(
         self,
@@ -38,7 +38,7 @@ class ThresholdRuns:
         self._mode = {"mode": mode} if mode else {}
         self._settings, self._notice, self._progress = settings, notice, progress
 
-    def leaf(self, case: Case) -> Any:
+    def check_of(self, case: Case) -> Any:
         return next(leaf for leaf in case.leaves if leaf.type == self._metric)
 
     def run(self, thresholds: Mapping[int, float], take: Callable[[int, CaseResult, CheckResult], None]) -> None:
@@ -59,14 +59,14 @@ class ThresholdRuns:
         self.models = {model.name: model for model in outcome.models} | self.models
 
     def _at(self, case: Case, threshold: float) -> Case:
-        leaf = replace(self.leaf(case), threshold=threshold, **self._mode)
+        leaf = replace(self.check_of(case), threshold=threshold, **self._mode)
         # Inside `combined`, a failure is not looked up among the other references, which changes no status.
         return replace(case, expectations=(Combined(operator="and", expectations=(leaf,)),))
 
 
-def sweep(runs: ThresholdRuns, thresholds: tuple[float, ...]) -> Sweep:
+def sweep(runs: ThresholdRuns, thresholds: tuple[float, ...]) -> ThresholdStatuses:
     # Above its best reference's score, a case fails, unless another of its references is an error there.
-    has_several = [len(getattr(runs.leaf(case), "references", ())) > 1 for case in runs.suite.read()]
+    has_several = [len(getattr(runs.check_of(case), "references", ())) > 1 for case in runs.suite.read()]
     size = len(has_several)
     passes_before = np.zeros(size, np.int64)
     undecided_from = np.zeros(size, np.int64)
@@ -92,13 +92,13 @@ def sweep(runs: ThresholdRuns, thresholds: tuple[float, ...]) -> Sweep:
         middle = (undecided_from + fails_from) // 2
         positions = np.select([is_new, never_failed], [undecided_from, fails_from - 1], middle)
         runs.run({int(row): thresholds[positions[row]] for row in rows}, take)
-    return Sweep(thresholds, passes_before, fails_from, scores)
+    return ThresholdStatuses(thresholds, passes_before, fails_from, scores)
 
 
 def _first_not_passed(check: CheckResult, thresholds: Sequence[float]) -> int:
     score = check.score or 0.0
     is_tie = bool(check.votes) and score == 0.5
-    return bisect_left(thresholds, True, key=lambda bar: not reaches(score, bar) or (is_tie and bar >= 0.5))
+    return bisect_left(thresholds, True, key=lambda each: not reaches(score, each) or (is_tie and each >= 0.5))
 
 
 def thresholds_to_try(votes: int | None, current: float) -> tuple[float, ...]:

@@ -12,7 +12,7 @@ from offeval.compare.baseline_paths import FOLDER, FORMAT_KEY, is_baseline
 from offeval.core.errors import InputError
 from offeval.core.files import is_file, replacing
 from offeval.core.results import Status
-from offeval.history.scorecards import ModelId, Scorecard, Verdict
+from offeval.history.scorecards import ModelId, Scorecard, ScoredCase
 
 FORMAT = 1
 DEFAULT = "default"
@@ -23,7 +23,7 @@ class _Header(BaseModel):
     run: str
     cases: int = Field(gt=0)
     models: tuple[ModelId, ...]
-    measures: dict[str, dict[str, list[str]]]
+    checks: dict[str, dict[str, list[str]]] = Field(alias="measures")
 
 
 class _Line(BaseModel):
@@ -67,21 +67,21 @@ def find_baseline(name: str | None) -> Path:
 
 def refuse_partial_run(path: Path, card: Scorecard) -> None:
     """The gate would no longer miss the cases that a run of only some had left out of the baseline."""
-    about = card.run.about if card.run else {}
-    is_tagged = bool(about and about["settings"].get("tags"))
+    description = card.run.description if card.run else None
+    is_tagged = bool(description and description.settings["tags"])
     if is_tagged and path == path_of(DEFAULT):
         raise InputError(
             f"{card.title}: ran only the cases that --tags chose. Set the baseline from a run of all of them, or keep "
             "these apart with --name."
         )
     try:
-        before = read_baseline(path).verdicts if is_file(path) else ()
+        before = read_baseline(path).cases if is_file(path) else ()
     except InputError:  # setting it again is how a damaged one is mended
         return
-    lost = {(each.suite, each.id) for each in before} - {(each.suite, each.id) for each in card.verdicts}
-    lacks_suite = bool({each.suite for each in before} - {each.suite for each in card.verdicts})
+    lost = {(each.suite, each.id) for each in before} - {(each.suite, each.id) for each in card.cases}
+    lacks_suite = bool({each.suite for each in before} - {each.suite for each in card.cases})
     # A result file does not say whether --tags was given.
-    if lost and (is_tagged or (len(card.verdicts) < len(before) and (lacks_suite or not about))):
+    if lost and (is_tagged or (len(card.cases) < len(before) and (lacks_suite or not description))):
         raise InputError(
             f"{path}: would lose {len(lost):,} of its cases, which {card.title} did not run. Set it from a run of all "
             f"of them. If they are gone for good, first run `offeval baseline remove {path.stem}`."
@@ -92,13 +92,13 @@ def write_baseline(path: Path, card: Scorecard) -> None:
     header = {
         FORMAT_KEY: FORMAT,
         "run": Path(card.name).name,
-        "cases": len(card.verdicts),
-        "models": [scorer._asdict() for scorer in card.scorers],
-        "measures": card.measures,
+        "cases": len(card.cases),
+        "models": [model._asdict() for model in card.models],
+        "measures": card.checks,
     }
     with replacing(path) as draft, draft.open("w", encoding="utf-8", newline="\n") as file:
         file.write(json.dumps(header) + "\n")
-        file.writelines(json.dumps(_line(verdict)) + "\n" for verdict in card.verdicts)
+        file.writelines(json.dumps(_line(case)) + "\n" for case in card.cases)
 
 
 def read_baseline(path: Path) -> Scorecard:
@@ -106,23 +106,23 @@ def read_baseline(path: Path) -> Scorecard:
     number, first = next(lines, (1, None))
     if isinstance(first, dict) and isinstance(version := first.get(FORMAT_KEY), int) and version > FORMAT:
         raise InputError(f"{path}: was written by a newer offeval, in format {version}. Upgrade offeval.")
-    verdicts: list[Verdict] = []
+    cases: list[ScoredCase] = []
     try:
         header = _Header.model_validate(first)
         for number, fields in lines:  # noqa: B007
-            case = _Line.model_validate(fields)
-            digests = case.question_hash, case.reference_hash
-            verdicts.append(Verdict(case.suite, case.id, case.status, case.score, case.tags, *digests, len(verdicts)))
+            line = _Line.model_validate(fields)
+            digests = line.question_hash, line.reference_hash
+            cases.append(ScoredCase(line.suite, line.id, line.status, line.score, line.tags, *digests, len(cases)))
     except ValidationError as error:
         raise _damaged(f"{path}:{number}: is not a line of a baseline") from error
-    if len(verdicts) != header.cases:
-        raise _damaged(f"{path}: holds {len(verdicts):,} cases, but its first line says {header.cases:,}")
-    return Scorecard(path.stem, path, header.models, header.measures, verdicts)
+    if len(cases) != header.cases:
+        raise _damaged(f"{path}: holds {len(cases):,} cases, but its first line says {header.cases:,}")
+    return Scorecard(path.stem, path, header.models, header.checks, cases)
 
 
-def _line(verdict: Verdict) -> dict[str, Any]:
-    optional = {"tags": verdict.tags, "question_hash": verdict.question, "reference_hash": verdict.reference}
-    always = {"suite": verdict.suite, "id": verdict.id, "status": verdict.status, "score": verdict.score}
+def _line(case: ScoredCase) -> dict[str, Any]:
+    optional = {"tags": case.tags, "question_hash": case.question, "reference_hash": case.reference}
+    always = {"suite": case.suite, "id": case.id, "status": case.status, "score": case.score}
     return always | {key: value for key, value in optional.items() if value}
 
 

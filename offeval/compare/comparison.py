@@ -3,21 +3,21 @@
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any, Literal
+from typing import Literal
 
 from offeval.compare.pairing import PairedCase, pair_up
 from offeval.core.errors import InputError
 from offeval.core.statistics import PairedChange, pass_rate_change, score_change
-from offeval.history.scorecards import ModelId, Scorecard, Verdict
+from offeval.history.runs import Record
+from offeval.history.scorecards import ModelId, Scorecard, ScoredCase
+from offeval.history.upgrade import current_role
 
 # Batching and hardware move a cosine by up to this much.
 SCORE_TOLERANCE = 0.005
 
-Record = dict[str, Any]
-
 
 @dataclass(frozen=True, slots=True)
-class Comparison:
+class RunComparison:
     before: Scorecard
     after: Scorecard
     regressed: Sequence[PairedCase]
@@ -35,9 +35,9 @@ class Comparison:
     @property
     def verdict(self) -> Literal["worse", "better", "same"]:
         """The pass rate decides, and the score where that has not clearly moved. `same` is within noise."""
-        for measure in (self.pass_rate, self.score):
-            if measure and measure.significant:
-                return "worse" if measure.change < 0 else "better"
+        for moved in (self.pass_rate, self.score):
+            if moved and moved.significant:
+                return "worse" if moved.change < 0 else "better"
         return "same"
 
     @property
@@ -57,13 +57,13 @@ class Comparison:
         return list(zip(before, records_of(self.after, [pair.after for pair in pairs]), strict=True))
 
 
-def compare(before: Scorecard, after: Scorecard) -> Comparison:
-    pairs = pair_up(before.verdicts, after.verdicts)
+def compare(before: Scorecard, after: Scorecard) -> RunComparison:
+    pairs = pair_up(before.cases, after.cases)
     both = in_both(pairs, before, after)
     passes = [old.status == "pass" for old, _ in both], [new.status == "pass" for _, new in both]
     scores = [(old.score, new.score) for old, new in both if old.score is not None and new.score is not None]
     old_scores, new_scores = [old for old, _ in scores], [new for _, new in scores]
-    return Comparison(
+    return RunComparison(
         before,
         after,
         regressed=[PairedCase(old, new) for old, new in both if old.status == "pass" != new.status],
@@ -76,7 +76,7 @@ def compare(before: Scorecard, after: Scorecard) -> Comparison:
     )
 
 
-def in_both(pairs: Iterable[PairedCase], before: Scorecard, after: Scorecard) -> list[tuple[Verdict, Verdict]]:
+def in_both(pairs: Iterable[PairedCase], before: Scorecard, after: Scorecard) -> list[tuple[ScoredCase, ScoredCase]]:
     if both := [(old, new) for old, new in pairs if old and new]:
         return both
     raise InputError(
@@ -84,27 +84,27 @@ def in_both(pairs: Iterable[PairedCase], before: Scorecard, after: Scorecard) ->
     )
 
 
-def records_of(card: Scorecard, verdicts: Sequence[Verdict | None]) -> list[Record | None]:
-    wanted = {verdict.position for verdict in verdicts if verdict}
+def records_of(card: Scorecard, cases: Sequence[ScoredCase | None]) -> list[Record | None]:
+    wanted = {case.position for case in cases if case}
     records = islice(card.run.records(), max(wanted) + 1) if card.run and wanted else ()
     found = {position: record for position, record in enumerate(records) if position in wanted}
-    return [found.get(verdict.position) if verdict else None for verdict in verdicts]
+    return [found.get(case.position) if case else None for case in cases]
 
 
 def scoring_notes(before: Scorecard, after: Scorecard) -> Iterator[str]:
     for name in dict.fromkeys(card.name for card in (before, after) if card.lacks_models):
         yield f"{name} does not say which models and settings scored it, so they may differ."
-    if other_scorers(before.scorers, after.scorers):
-        yield f"Scored by different models: {describe(before.scorers)} before, and {describe(after.scorers)} after."
-    if before.measures.keys() != after.measures.keys():
-        yield f"Scored by different checks: {_some(before.measures)} before, and {_some(after.measures)} after."
-    for kind in sorted(before.measures.keys() & after.measures.keys()):
-        for name, old in before.measures[kind].items():
-            if (new := after.measures[kind].get(name, old)) != old:
+    if has_other_models(before.models, after.models):
+        yield f"Scored by different models: {describe(before.models)} before, and {describe(after.models)} after."
+    if before.checks.keys() != after.checks.keys():
+        yield f"Scored by different checks: {_some(before.checks)} before, and {_some(after.checks)} after."
+    for kind in sorted(before.checks.keys() & after.checks.keys()):
+        for name, old in before.checks[kind].items():
+            if (new := after.checks[kind].get(name, old)) != old:
                 yield f"Scored with different settings: {kind} {name} {_some(old)} before, and {_some(new)} after."
 
 
-def case_notes(both: Sequence[tuple[Verdict, Verdict]]) -> Iterator[str]:
+def case_notes(both: Sequence[tuple[ScoredCase, ScoredCase]]) -> Iterator[str]:
     questions = [new for old, new in both if old.question != new.question]
     references = [new for old, new in both if old.reference and new.reference not in ("", old.reference)]
     errors = [new for old, new in both if "error" in (old.status, new.status)]
@@ -118,20 +118,21 @@ def case_notes(both: Sequence[tuple[Verdict, Verdict]]) -> Iterator[str]:
 
 
 def missing_from(ours: Iterable[ModelId], theirs: Sequence[ModelId]) -> list[ModelId]:
-    return [scorer for scorer in ours if not any(map(scorer.is_same, theirs))]
+    return [model for model in ours if not any(map(model.is_same, theirs))]
 
 
-def other_scorers(before: Sequence[ModelId], after: Sequence[ModelId]) -> bool:
+def has_other_models(before: Sequence[ModelId], after: Sequence[ModelId]) -> bool:
     """Whether a model took another's place. One that a run merely had no use for is no difference."""
     gone, new = (
-        {scorer.role for scorer in missing_from(ours, theirs)} for ours, theirs in ((before, after), (after, before))
+        {current_role(model.role) for model in missing_from(ours, theirs)}
+        for ours, theirs in ((before, after), (after, before))
     )
-    return bool(gone & new or (gone - {"verifier"} and new - {"verifier"}) or ("contradiction" in gone and new))
+    return bool(gone & new or (gone - {"verifier"} and new - {"verifier"}))
 
 
-def describe(scorers: Iterable[ModelId]) -> str:
+def describe(models: Iterable[ModelId]) -> str:
     """With the start of each hash, since two models may share a name."""
-    names = [f"{each.name} ({each.sha256[:8]})" if each.sha256 else each.name for each in scorers]
+    names = [f"{each.name} ({each.sha256[:8]})" if each.sha256 else each.name for each in models]
     return " + ".join(names) or "no model"
 
 

@@ -1,16 +1,22 @@
 """Holds a run against a baseline. It counts cases and tests nothing, so that one new failure in five is caught."""
 
+import contextlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from offeval.compare.comparison import case_notes, describe, missing_from, other_scorers, scoring_notes
+from offeval.checks.base import checks_of
+from offeval.compare.baselines import find_baseline, read_baseline
+from offeval.compare.comparison import case_notes, describe, has_other_models, missing_from, scoring_notes
 from offeval.compare.pairing import PairedCase, pair_up
+from offeval.core.cases import Suite
 from offeval.core.errors import InputError
 from offeval.core.pseudonyms import identity, is_number, same_name
 from offeval.core.results import Summary
 from offeval.core.settings import Settings
 from offeval.history.runs import Run
-from offeval.history.scorecards import ModelId, Scorecard, Verdict, scorecard_of
+from offeval.history.scorecards import ModelId, Scorecard, ScoredCase, scorecard_of
+from offeval.history.upgrade import predates_verifier
+from offeval.pipeline.flow import BatchRunner
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,7 +36,7 @@ class Gate:
 
     @property
     def allowed(self) -> int:
-        return int(self.max_regression * len(self.baseline.verdicts) + 1e-9)
+        return int(self.max_regression * len(self.baseline.cases) + 1e-9)
 
     @property
     def held(self) -> bool:
@@ -44,25 +50,37 @@ class Gate:
         return 1 if not self.held or (fail_under is not None and own) else 0
 
 
-def selected(baseline: Scorecard, settings: Settings) -> Scorecard:
+def load_baseline(name: str | None, suites: Sequence[Suite], settings: Settings) -> Scorecard:
+    """Finds what is wrong with the baseline before the run, which may take hours."""
+    baseline = _selected(read_baseline(find_baseline(name)), settings)
+    checks = (check for suite in suites for case in suite.examples for check in checks_of(case))
+    # They are chosen as the run will choose them, and the run itself gives the notices.
+    with contextlib.closing(BatchRunner(suites, settings, lambda _: None).models) as models:
+        uses = {model.use for check in checks for model in check.models_needed(models).values() if model}
+    planned = sorted((ModelId(use.role, use.name, use.sha256) for use in uses), key=str)
+    _require_same_models(baseline, planned, whole=not settings.tags)
+    return baseline
+
+
+def _selected(baseline: Scorecard, settings: Settings) -> Scorecard:
     """A case that `--tags` leaves out has not been removed."""
     wanted = {identity(tag.casefold()): tag for tag in settings.tags}
 
-    def is_selected(verdict: Verdict) -> bool:
-        return settings.selects([wanted.get(identity(tag), tag) for tag in verdict.tags])  # a tag may be a pseudonym
+    def is_selected(case: ScoredCase) -> bool:
+        return settings.selects([wanted.get(identity(tag), tag) for tag in case.tags])  # a tag may be a pseudonym
 
-    if verdicts := list(filter(is_selected, baseline.verdicts)):
-        return replace(baseline, verdicts=verdicts)
+    if cases := list(filter(is_selected, baseline.cases)):
+        return replace(baseline, cases=cases)
     raise InputError(f"{baseline.path}: has no case with any of these tags. Set a baseline from a run that has some.")
 
 
 def check_gate(baseline: Scorecard, saved: Run, max_regression: float) -> Gate:
     run = scorecard_of(saved)
-    pairs = [_without_false_excuse(pair) for pair in pair_up(baseline.verdicts, run.verdicts)]
+    pairs = [_without_false_excuse(pair) for pair in pair_up(baseline.cases, run.cases)]
     both = [(old, new) for old, new in pairs if old and new]
     refusal = None
-    if other_scorers(baseline.scorers, run.scorers):
-        refusal = _other_models(baseline, run.scorers)
+    if has_other_models(baseline.models, run.models):
+        refusal = _other_models(baseline, run.models)
     elif not both:
         refusal = f"{baseline.path}: has no case in common with this run. Name another baseline, or set a new one."
     return Gate(
@@ -77,23 +95,16 @@ def check_gate(baseline: Scorecard, saved: Run, max_regression: float) -> Gate:
     )
 
 
-def require_same_models(baseline: Scorecard, planned: Sequence[ModelId], *, whole: bool) -> None:
+def _require_same_models(baseline: Scorecard, planned: Sequence[ModelId], *, whole: bool) -> None:
     """`planned` is every model that the run may use. A `whole` run that lacks one would be held to less."""
-    if _predates_verifier(baseline):
+    # A right answer that failed then would be excused now for going wrong.
+    if predates_verifier([model.role for model in baseline.models], baseline.checks):
         raise InputError(
             f"{baseline.path}: was scored by offeval 0.3 or earlier, whose verdicts differ too much to gate on. Run "
             "without --baseline, and then `offeval baseline set`."
         )
-    if other_scorers(baseline.scorers, planned) or (whole and missing_from(baseline.scorers, planned)):
+    if has_other_models(baseline.models, planned) or (whole and missing_from(baseline.models, planned)):
         raise InputError(_other_models(baseline, planned))
-
-
-def _predates_verifier(baseline: Scorecard) -> bool:
-    """A right answer that failed then would be excused now for going wrong."""
-    versions = baseline.measures.get("adherence", {}).get("prompt version", ())
-    return any(version in ("1", "2", "3") for version in versions) or any(
-        scorer.role == "contradiction" for scorer in baseline.scorers
-    )
 
 
 def _without_false_excuse(pair: PairedCase) -> PairedCase:
@@ -111,9 +122,9 @@ def _is_worse(pair: PairedCase) -> bool:
     return pair.after.status not in ("pass", before) if pair.after else before == "pass"
 
 
-def _other_models(baseline: Scorecard, scorers: Sequence[ModelId]) -> str:
+def _other_models(baseline: Scorecard, models: Sequence[ModelId]) -> str:
     return (
-        f"{baseline.path}: was scored by other models: {describe(baseline.scorers)}, where this run has "
-        f"{describe(scorers)}. Use the same models and measures, or run without --baseline and then "
+        f"{baseline.path}: was scored by other models: {describe(baseline.models)}, where this run has "
+        f"{describe(models)}. Use the same models and checks, or run without --baseline and then "
         "`offeval baseline set`."
     )

@@ -1,17 +1,16 @@
 """Comparisons and gates in words, for the terminal and for Markdown alike."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from typer import style
 
-from offeval.compare.comparison import Comparison, records_of
+from offeval.compare.comparison import RunComparison, records_of
 from offeval.compare.gate import Gate
 from offeval.compare.pairing import PairedCase
 from offeval.core.results import Summary
 from offeval.core.statistics import CONFIDENCE, PairedChange
-from offeval.history.scorecards import Scorecard, Verdict
+from offeval.history.runs import Record
+from offeval.history.scorecards import Scorecard, ScoredCase
 from offeval.reports.terminal import columns, one_line, percent, plural, shortened, tally_text
 
 MAX_LISTED = 20
@@ -19,7 +18,7 @@ MAX_LISTED = 20
 _COLOURS = {"worse": "red", "better": "green", "same": None}
 
 
-def comparison_lines(comparison: Comparison, *, verbose: bool) -> Iterator[str]:
+def comparison_lines(comparison: RunComparison, *, verbose: bool) -> Iterator[str]:
     for kind, pairs in comparison.groups.items():
         if pairs:
             yield style(f"{kind.capitalize()} ({len(pairs):,})", bold=True)
@@ -52,7 +51,7 @@ def gate_verdict(gate: Gate) -> str:
 
 
 def gate_counts(gate: Gate) -> str:
-    total = plural(len(gate.baseline.verdicts), "case")
+    total = plural(len(gate.baseline.cases), "case")
     return (
         f"Against its {total}: {len(gate.worse):,} worse ({gate.allowed:,} allowed), {gate.fixed:,} fixed, "
         f"{gate.known:,} still not passing."
@@ -64,13 +63,13 @@ def tally_summary(card: Scorecard) -> str:
     return f"{tally_text(tally)} (pass rate {percent(tally.passed, tally.total)})"
 
 
-def counts_sentence(comparison: Comparison) -> str:
+def counts_sentence(comparison: RunComparison) -> str:
     counts = ", ".join(f"{len(pairs):,} {kind}" for kind, pairs in comparison.groups.items())
     return f"{plural(comparison.pass_rate.cases, 'case')} in both: {counts}."
 
 
-def statistics_table(comparison: Comparison) -> list[list[str]]:
-    rows = [["Measure", "Cases", "Before", "After", "Change", f"{CONFIDENCE:.0%} interval", "p", "Test"]]
+def statistics_table(comparison: RunComparison) -> list[list[str]]:
+    rows = [["Statistic", "Cases", "Before", "After", "Change", f"{CONFIDENCE:.0%} interval", "p", "Test"]]
     rate, score = comparison.pass_rate, comparison.score
     rates = [percent(round(share * rate.cases), rate.cases) for share in (rate.before, rate.after)]
     rows.append(_statistics_row("pass rate", rate, rates, ".1%"))
@@ -80,42 +79,19 @@ def statistics_table(comparison: Comparison) -> list[list[str]]:
 
 
 def transition(pair: PairedCase) -> str:
-    before, after = (
-        _state(verdict) if verdict else absent for verdict, absent in zip(pair, ("new", "removed"), strict=True)
-    )
+    before, after = (_state(case) if case else absent for case, absent in zip(pair, ("new", "removed"), strict=True))
     return f"{before} -> {after}"
 
 
 def listed(
     pairs: Sequence[PairedCase], after: Scorecard, limit: int | None
-) -> Iterator[tuple[str, PairedCase, Mapping[str, Any] | None]]:
+) -> Iterator[tuple[str, PairedCase, Record | None]]:
     """The first pairs, each with its name and, if it does not pass now, its result."""
     shown = pairs[:limit]
-    suites = {verdict.suite for verdict in after.verdicts}
+    suites = {case.suite for case in after.cases}
     failing = [pair.after if pair.after and pair.after.status != "pass" else None for pair in shown]
     for pair, record in zip(shown, records_of(after, failing), strict=True):
         yield pair.case.id if suites == {pair.case.suite} else f"{pair.case.suite} / {pair.case.id}", pair, record
-
-
-def comparison_data(comparison: Comparison) -> dict[str, Any]:
-    def side(card: Scorecard) -> dict[str, Any]:
-        return {"name": card.name, "models": [scorer._asdict() for scorer in card.scorers], **card.tally.to_dict()}
-
-    def case(pair: PairedCase) -> dict[str, Any]:
-        states = {name: each and {"status": each.status, "score": each.score} for name, each in pair._asdict().items()}
-        return {"suite": pair.case.suite, "id": pair.case.id, **states}
-
-    return {
-        "format": 1,
-        "kind": "comparison",
-        "verdict": comparison.verdict,
-        "before": side(comparison.before),
-        "after": side(comparison.after),
-        "pass_rate": asdict(comparison.pass_rate),
-        "score": comparison.score and asdict(comparison.score),
-        "notes": comparison.notes,
-        **{kind: [case(pair) for pair in pairs] for kind, pairs in comparison.groups.items()},
-    }
 
 
 def _statistics_row(name: str, moved: PairedChange, means: Sequence[str], form: str) -> list[str]:
@@ -124,8 +100,8 @@ def _statistics_row(name: str, moved: PairedChange, means: Sequence[str], form: 
     return [name, f"{moved.cases:,}", *means, f"{moved.change:+{form}}", interval, p_value, moved.test]
 
 
-def _state(verdict: Verdict) -> str:
-    return verdict.status if verdict.score is None else f"{verdict.status} {verdict.score:.2f}"
+def _state(case: ScoredCase) -> str:
+    return case.status if case.score is None else f"{case.status} {case.score:.2f}"
 
 
 def _case_lines(pairs: Sequence[PairedCase], after: Scorecard, limit: int | None) -> Iterator[str]:

@@ -5,11 +5,15 @@ from pathlib import Path
 
 from offeval.core.errors import OffevalError
 from offeval.core.settings import Settings
-from offeval.doctor.diagnosis import Diagnosis
-from offeval.doctor.machine import examine_devices, examine_disk, examine_packages
-from offeval.doctor.models import examine_models
-from offeval.doctor.network import examine_network
-from offeval.inputs.settings.options import build_settings, settings_file
+from offeval.doctor.examinations import (
+    Diagnosis,
+    examine_devices,
+    examine_disk,
+    examine_models,
+    examine_network,
+    examine_packages,
+)
+from offeval.inputs.settings.build import build_settings, settings_file
 
 
 def diagnose(config: Path | None) -> Iterator[tuple[str, list[Diagnosis]]]:

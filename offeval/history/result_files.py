@@ -7,16 +7,45 @@ from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
-from pydantic import TypeAdapter, ValidationError
+from pydantic import BaseModel, ValidationError
 
+from offeval.core.cases import Origin
 from offeval.core.errors import InputError
-from offeval.core.results import CaseResult
+from offeval.core.results import CaseResult, Status, Vote
 from offeval.text.csv_escaping import restored
 
-_RESULT = TypeAdapter(CaseResult)
 _OURS = {"status", "score", "reason", *(field.name for field in fields(CaseResult))} - {"columns"}
 _CHECK_COLUMNS = ("status", "score", "reason")
 _ADVICE = "Give a file that `offeval run --output` wrote."
+
+
+class _CheckRow(BaseModel):
+    """A table has text for numbers, and a CSV file has no more of a check than its first four fields."""
+
+    type: str
+    status: Status
+    score: float | None
+    reason: str
+    explanation: str = ""
+    model: str | None = None
+    threshold: float | None = None
+    reference: str | None = None
+    votes: list[Vote] = []
+    details: dict[str, Any] = {}
+    checks: list["_CheckRow"] = []
+
+
+class _ResultRow(BaseModel):
+    id: str
+    suite: str = ""
+    question: str | None = None
+    response: str | None = None
+    checks: list[_CheckRow]
+    tags: list[str] = []
+    origin: Origin | None = None
+    redacted: bool = False
+    reasoning: str | None = None
+    unredacted_hashes: str | None = None
 
 
 def read_results(path: Path) -> Iterator[dict[str, Any]]:
@@ -60,21 +89,21 @@ def _csv_rows(path: Path) -> Iterator[dict[str, Any]]:
 def _from_table(row: dict[str, Any]) -> dict[str, Any]:
     """A table gives each check columns of its own, and holds whatever is nested as JSON."""
     kinds = [name.removesuffix("_status") for name in row if name.endswith("_status")]
-    brief = [
+    in_columns = [
         {"type": kind} | {part: row.pop(f"{kind}_{part}") for part in _CHECK_COLUMNS}
         for kind in kinds
         if all(f"{kind}_{part}" in row for part in _CHECK_COLUMNS)
     ]
     nested = {name: json.loads(row[name]) for name in ("tags", "origin", "checks") if isinstance(row.get(name), str)}
-    checks = [check | {"reason": check["reason"] or ""} for check in brief if check["status"]]
+    checks = [check | {"reason": check["reason"] or ""} for check in in_columns if check["status"]]
     return row | {"tags": row.get("tags") or [], "checks": checks} | nested
 
 
 def _record(row: Any) -> dict[str, Any]:
     if not isinstance(row, Mapping) or not row.get("status") or not row.get("checks"):
         raise ValueError("it has no `status` and `checks`")
-    given = {"suite": "", "question": None, "response": None, **row, "columns": _columns(row)}
-    result = _RESULT.validate_python(given)
+    record = _ResultRow.model_validate(row).model_dump()
+    result = CaseResult.from_dict(record | {"columns": _columns(row)})
     if result.status != row["status"]:
         raise ValueError("its `status` is not that of its checks")
     if any(check.score is not None and not 0 <= check.score <= 1 for check in result.checks):

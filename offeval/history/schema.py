@@ -1,67 +1,34 @@
 """What a saved run's files must hold before anything relies on them. Keys that later versions add are let through."""
 
+from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
 
-from offeval.core.results import CaseResult, ModelUse, Status
+from offeval.core.results import CaseResult, Status
+from offeval.history.description import RunDescription
+
+_DESCRIPTION = TypeAdapter(RunDescription)
+
+
+class DamageError(Exception):
+    """Says what is wrong with a file, as the end of a sentence."""
 
 
 class _Strict(BaseModel):
     model_config = ConfigDict(strict=True, defer_build=True)
 
 
-class _File(_Strict):
-    source: str
-    sha256: str | None
-
-
 class _Settings(_Strict):
-    label: str | None = None
-    tags: list[str] = []
-    metrics: list[str] = []
-    thresholds: dict[str, float] = {}
+    tags: list[str]
+    metrics: list[str]
+    thresholds: dict[str, float]
 
 
-class _Model(_Strict):
-    name: str
-    role: str
-    sha256: str | None
-    device: str
+class _Description(_Strict):
+    """What the types of `RunDescription` leave open."""
 
-
-class _Tally(_Strict):
-    total: int
-    passed: int
-    failed: int
-    errors: int
-    pass_rate: float
-    mean_score: float | None
-
-
-class _Summary(_Tally):
-    by_type: dict[str, _Tally]
-
-
-class _Unfinished(_Strict):
-    id: str
-    status: str
-    started: str
-    offeval: str
-    inputs: list[_File]
-    responses: _File | None
     settings: _Settings
-    label: str | None = None
-    seconds: float = 0
-    attempts: int = 1
-    models: list[_Model] = []
-    prompt_versions: dict[str, int] = {}
-
-
-class _Finished(_Unfinished):
-    summary: _Summary
-    models: list[_Model]
-    prompt_versions: dict[str, int]
 
 
 class _Vote(_Strict):
@@ -69,20 +36,21 @@ class _Vote(_Strict):
     explanation: str
 
 
-class _Verdict(_Strict):
+class _Graded(_Strict):
     status: Status
     score: float | None
     reason: str
     checks: list["_Check"]
 
 
-class _Check(_Verdict):
+class _Check(_Graded):
     type: str
     model: str | None
     threshold: float | None
     reference: str | None
     votes: list[_Vote]
     details: dict[str, Any]
+    explanation: str = ""
 
 
 class _Origin(_Strict):
@@ -90,7 +58,7 @@ class _Origin(_Strict):
     model: str
 
 
-class _Result(_Verdict):
+class _Result(_Graded):
     id: str
     suite: str
     question: str | None
@@ -101,15 +69,17 @@ class _Result(_Verdict):
     columns: dict[Any, Any]
 
 
-def fault_in_about(about: dict[str, Any]) -> str | None:
-    """Of `run.json`."""
+def validated_description(stored: dict[str, Any]) -> RunDescription:
     try:
-        (_Finished if about.get("status") == "finished" else _Unfinished).model_validate(about)
-        for model in about.get("models", ()):
-            ModelUse(**model)
-    except (ValidationError, TypeError) as error:
-        return _cause(error)
-    return None
+        description = _DESCRIPTION.validate_python(stored)
+        _Description.model_validate(stored)
+    except ValidationError as error:
+        raise DamageError(_cause(error)) from error
+    if description.status != "finished":
+        return replace(description, summary=None)
+    if description.summary is None:
+        raise DamageError("`summary` is missing")
+    return description
 
 
 def fault_in_result(record: Any) -> str | None:

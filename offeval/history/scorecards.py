@@ -3,17 +3,18 @@
 import hashlib
 import sys
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from offeval.core.pseudonyms import same_name
 from offeval.core.results import Status, Tally
-from offeval.history.runs import Run
+from offeval.history.description import RunDescription
+from offeval.history.runs import Record, Run, leaf_checks
 
 
-class Verdict(NamedTuple):
+class ScoredCase(NamedTuple):
     suite: str
     id: str
     status: Status
@@ -40,10 +41,10 @@ class ModelId(NamedTuple):
 class Scorecard:
     name: str
     path: Path
-    scorers: tuple[ModelId, ...]
-    measures: Mapping[str, Mapping[str, Sequence[str]]]
+    models: tuple[ModelId, ...]
+    checks: Mapping[str, Mapping[str, Sequence[str]]]
     """For each type of check, the values that each of its settings took."""
-    verdicts: Sequence[Verdict]
+    cases: Sequence[ScoredCase]
     run: Run | None = None
     """None for a baseline."""
 
@@ -59,21 +60,20 @@ class Scorecard:
     @property
     def tally(self) -> Tally:
         tally = Tally()
-        for verdict in self.verdicts:
-            tally.add(verdict.status, verdict.score)
+        for case in self.cases:
+            tally.add(case.status, case.score)
         return tally
 
 
 def scorecard_of(run: Run) -> Scorecard:
-    verdicts = []
+    cases = []
     roles: dict[str, str] = {}
     is_verified = False
-    measures: defaultdict[str, defaultdict[str, set[Any]]] = defaultdict(lambda: defaultdict(set))
+    checks: defaultdict[str, defaultdict[str, set[Any]]] = defaultdict(lambda: defaultdict(set))
     for position, record in enumerate(run.records()):
-        checks = list(leaf_checks(record["checks"]))
-        verdicts.append(_verdict(record, position))
-        for check in checks:
-            mode, settings = check["details"].get("mode"), measures[check["type"]]
+        cases.append(_scored_case(record, position))
+        for check in leaf_checks(record["checks"]):
+            mode, settings = check["details"].get("mode"), checks[check["type"]]
             for name, value in (
                 ("threshold", check["threshold"]),
                 ("mode", mode),
@@ -85,50 +85,45 @@ def scorecard_of(run: Run) -> Scorecard:
             is_verified |= "chance" in check["details"]
             if check["model"] and check["status"] != "error":
                 roles[check["model"]] = "embedder" if mode in ("auto", "embedding") else "judge"
-    for kind, settings in measures.items():
-        if version := run.about.get("prompt_versions", {}).get(kind):
+    prompt_versions = run.description.prompt_versions if run.description else {}
+    for kind, settings in checks.items():
+        if version := prompt_versions.get(kind):
             settings["prompt version"].add(str(version))
-    described = {kind: {name: sorted(values) for name, values in own.items()} for kind, own in sorted(measures.items())}
-    return Scorecard(run.name, run.path, _scorers(run, roles, is_verified), described, verdicts, run)
+    described = {kind: {name: sorted(values) for name, values in own.items()} for kind, own in sorted(checks.items())}
+    return Scorecard(run.name, run.path, _models(run, roles, is_verified), described, cases, run)
 
 
-def leaf_checks(checks: Iterable[Mapping[str, Any]]) -> Iterator[Mapping[str, Any]]:
-    """With each `combined` check replaced by its children."""
-    for check in checks:
-        yield from leaf_checks(check["checks"]) if check["checks"] else [check]
-
-
-def _fast(run: Run, check: Mapping[str, Any]) -> str | None:
+def _fast(run: Run, check: Record) -> str | None:
     """A bare result file shows it only in the checks that reached a judge."""
     if check["type"] != "adherence":
         return None
-    if run.about:
-        return "on" if run.about["settings"].get("fast") else "off"
+    if run.description:
+        return "on" if run.description.settings["fast"] else "off"
     return (
         "on" if "settled_by" in check["details"] else "off" if check["votes"] and check["status"] != "error" else None
     )
 
 
-def _scorers(run: Run, roles: Mapping[str, str], is_verified: bool) -> tuple[ModelId, ...]:
+def _models(run: Run, roles: Mapping[str, str], is_verified: bool) -> tuple[ModelId, ...]:
     """`roles` has the models that checks name, which is all that a bare result file tells."""
-    if not run.about:
+    if not run.description:
         return tuple(sorted(ModelId(role, name) for name, role in roles.items()))
     # An embedder that no check names only looked for similar references. A chat judge needs no verifier.
-    helpers = ("contradiction", "verifier") if is_verified else ("contradiction",)
-    used = [
-        ModelId(model["role"], model["name"], model["sha256"])
-        for model in run.about["models"]
-        if model["role"] in helpers or (model["name"] in roles and model["role"] != "model under test")
-    ]
+    only_if_named = ("embedder", "judge") if is_verified else ("embedder", "judge", "verifier")
+    used = [each for each in scoring_models(run.description) if each.name in roles or each.role not in only_if_named]
     return tuple(sorted(used, key=str))
 
 
-def _verdict(record: Mapping[str, Any], position: int) -> Verdict:
-    suite, status = sys.intern(record["suite"]), record["status"]
-    return Verdict(suite, record["id"], status, record["score"], tuple(record["tags"]), *text_hashes(record), position)
+def scoring_models(description: RunDescription) -> list[ModelId]:
+    return [ModelId(use.role, use.name, use.sha256) for use in description.models if use.role != "model under test"]
 
 
-def text_hashes(record: Mapping[str, Any]) -> tuple[str, str]:
+def _scored_case(record: Record, position: int) -> ScoredCase:
+    suite, tags = sys.intern(record["suite"]), tuple(record["tags"])
+    return ScoredCase(suite, record["id"], record["status"], record["score"], tags, *text_hashes(record), position)
+
+
+def text_hashes(record: Record) -> tuple[str, str]:
     """Of a result's question and references, as they were before any redaction."""
     references = [check["reference"] for check in leaf_checks(record["checks"]) if check["reference"] is not None]
     if kept := record.get("unredacted_hashes"):

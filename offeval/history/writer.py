@@ -6,8 +6,8 @@ import os
 import secrets
 import sqlite3
 import time
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import asdict
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, Self
@@ -16,8 +16,9 @@ from offeval import __version__
 from offeval.core.errors import InputError, SetupError
 from offeval.core.files import RUNS_FOLDER, replacing
 from offeval.core.results import CaseResult, ModelUse, Outcome
+from offeval.history.description import RunDescription, RunSetup, RunTotals
+from offeval.history.runs import DESCRIPTION_FILE, RESULTS_FILE
 
-FORMAT = 1
 PENDING = "pending"
 """A file that is there until the run's outputs are written. It holds a digest of what `run.json` must not spell out."""
 _SECONDS_BETWEEN_SYNCS = 3
@@ -31,18 +32,20 @@ def new_id() -> str:
 class RunWriter:
     """One process at a time has a run open, until it calls `close` or dies."""
 
+    description: RunDescription
+    """As it was last saved. `create` or `reopen` gives the first."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.about: dict[str, Any] = {}
         self.count = 0
         """The results that are saved."""
-        self._results = folder / "results.jsonl"
+        self._results = folder / RESULTS_FILE
         self._lock = _lock(folder)
         self._started = self._synced = time.monotonic()
         self._earlier_seconds = 0.0
 
     @classmethod
-    def create(cls, run_id: str, description: Mapping[str, Any], digest: str) -> Self:
+    def create(cls, run_id: str, setup: RunSetup, digest: str) -> Self:
         try:
             (RUNS_FOLDER / run_id).mkdir(parents=True)
             (RUNS_FOLDER / ".gitignore").write_text("*\n", encoding="utf-8")  # runs hold the user's data
@@ -50,8 +53,10 @@ class RunWriter:
             run._results.touch()
             (run.folder / PENDING).write_text(digest, encoding="ascii")
             started = datetime.now(UTC).isoformat(timespec="seconds")
-            run.about = {"format": FORMAT, "id": run_id, "status": "unfinished", "started": started}
-            run._save(offeval=__version__, **description)
+            run.description = RunDescription(
+                id=run_id, status="unfinished", started=started, offeval=__version__, **vars(setup)
+            )
+            run._save()
         except OSError as error:
             raise SetupError(
                 f"{RUNS_FOLDER.absolute()}: the run cannot be saved there ({error.strerror}). Run offeval from a "
@@ -59,11 +64,11 @@ class RunWriter:
             ) from error
         return run
 
-    def reopen(self, about: Mapping[str, Any]) -> None:
+    def reopen(self, earlier: RunDescription, setup: RunSetup) -> None:
         """Begins another attempt."""
-        self.about = {key: value for key, value in about.items() if key != "summary"}
-        self._earlier_seconds = about.get("seconds", 0.0)
-        self._save(status="unfinished", attempts=about.get("attempts", 1) + 1)
+        self.description = replace(earlier, **vars(setup))
+        self._earlier_seconds = earlier.seconds
+        self._save(status="unfinished", summary=None, attempts=earlier.attempts + 1)
         for draft in self.folder.glob(".*.tmp"):
             draft.unlink()
 
@@ -79,10 +84,10 @@ class RunWriter:
                 self.count += 1
             file.truncate(end)
 
-    def append(self, results: Sequence[CaseResult], models: Iterable[ModelUse]) -> None:
+    def append(self, results: Sequence[CaseResult], models: tuple[ModelUse, ...]) -> None:
         # The models go first: no result may be saved without a record of what gave it.
-        if (described := [asdict(model) for model in models]) != self.about.get("models"):
-            self._save(models=described)
+        if models != self.description.models:
+            self._save(models=models)
         is_due = time.monotonic() - self._synced >= _SECONDS_BETWEEN_SYNCS
         with self._results.open("ab") as file:
             file.write(b"".join(map(_line, results)))
@@ -104,14 +109,9 @@ class RunWriter:
             self.amend(outcome.amendments)
         else:
             _sync(self._results)
-        summary = outcome.summary
-        self._save(
-            status="finished",
-            models=[asdict(model) for model in outcome.models],
-            summary=summary.to_dict() | {"by_type": {name: t.to_dict() for name, t in summary.by_type.items()}},
-        )
+        self._save(status="finished", models=outcome.models, summary=RunTotals.of(outcome.summary))
 
-    def settle(self) -> None:
+    def complete(self) -> None:
         """Nothing is left to resume."""
         (self.folder / PENDING).unlink(missing_ok=True)
         self.close()
@@ -122,9 +122,10 @@ class RunWriter:
         self._lock.close()
 
     def _save(self, **changes: Any) -> None:
-        self.about |= changes | {"seconds": round(self._earlier_seconds + time.monotonic() - self._started, 3)}
-        with replacing(self.folder / "run.json") as draft:
-            draft.write_text(json.dumps(self.about, indent=1), encoding="utf-8")
+        seconds = round(self._earlier_seconds + time.monotonic() - self._started, 3)
+        self.description = replace(self.description, seconds=seconds, **changes)
+        with replacing(self.folder / DESCRIPTION_FILE) as draft:
+            draft.write_text(json.dumps(self.description.to_dict(), indent=1), encoding="utf-8")
             _sync(draft)
 
 

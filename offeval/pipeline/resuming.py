@@ -1,23 +1,25 @@
-"""What a run was made from, and whether an unfinished one may be continued with what is given now."""
+"""Continues an unfinished run, if nothing that could change a result has changed since it began."""
 
 import contextlib
-import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import asdict, fields
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from offeval import __version__
 from offeval.core.cases import Suite
 from offeval.core.errors import InputError
-from offeval.core.files import sha256_of
 from offeval.core.results import CaseResult, ModelUse
 from offeval.core.settings import Settings
-from offeval.history.runs import Run, saved_runs
+from offeval.history.description import RunSetup
+from offeval.history.runs import Run, open_run, saved_runs
+from offeval.history.scorecards import scoring_models
 from offeval.history.writer import PENDING, RunWriter
-from offeval.judges.versions import PROMPT_VERSIONS
-from offeval.pipeline.flow import Pipeline
+from offeval.pipeline.saving import can_be_resumed, digest
+
+if TYPE_CHECKING:
+    from offeval.pipeline.flow import Pipeline
 
 # These settle how and where a run is scored, or what is made of its results, but not the results.
 _FREE_SETTINGS = (
@@ -33,58 +35,60 @@ _FREE_SETTINGS = (
     "fail_under",
 )
 _FREE_SERVER_SETTINGS = ("timeout", "max_retries", "proxy", "proxy_login_env", "api_key_env", "judge_max_tokens")
-_SLOW_HASH_ROUNDS = 200_000
 
 
-def describe(suites: Sequence[Suite], settings: Settings) -> dict[str, Any]:
-    """As `run.json` has it."""
-    # A command line or a redaction pattern may spell out a secret.
-    shown = asdict(settings) | {"command": bool(settings.command), "redaction": None, "code_folder": None}
-    shown["expectations"] = [given.get("type") for given in settings.expectations]  # so may a banned value
-    return {
-        "label": settings.label,
-        "redacted": any(case.redaction for suite in suites for case in suite.examples),
-        "inputs": [_describe_file(suite.source) | {"cases": suite.size} for suite in suites],
-        "responses": _describe_file(settings.responses) if settings.responses else None,
-        "settings": json.loads(json.dumps(shown, default=str)),
-        "prompt_versions": dict(PROMPT_VERSIONS),
-    }
+def resume(
+    pipeline: "Pipeline",
+    suites: Sequence[Suite],
+    settings: Settings,
+    setup: RunSetup,
+    keep: Callable[[Sequence[CaseResult]], None] | None,
+    notice: Callable[[str], None],
+) -> RunWriter | None:
+    """Reopens the run, and gives `pipeline` and `keep` its results so far. None if there is no run to resume."""
+
+    def change_since(run: Run) -> str | None:
+        return _change_in(run, setup, digest(suites, settings, run.name), pipeline.runner.models_at_hand())
+
+    def accept(result: CaseResult) -> bool:
+        is_accepted = pipeline.recall(result)
+        if is_accepted and keep:
+            keep([result])
+        return is_accepted
+
+    found = _run_to_resume(setup, change_since, notice)
+    if found is None:
+        notice("There is no unfinished run of this input, so a new one begins.")
+        return None
+    with contextlib.ExitStack() as on_failure:
+        writer = on_failure.enter_context(contextlib.closing(RunWriter(found.path)))
+        run = open_run(found.name, unfinished=True)  # another process may have had it until now
+        if not _is_resumable(run):
+            raise InputError(f"Another process has just finished the run {run.name}. See `offeval history`.")
+        pipeline.count_models(run.saved.models)
+        writer.reopen(run.saved, replace(setup, label=run.label) if settings.label is None else setup)
+        _retry_errors(run, writer, pipeline, notice)
+        writer.take_over(accept)
+        on_failure.pop_all()
+    notice(f"Resuming the run {run.name}: {writer.count:,} of {pipeline.total:,} cases are done.")
+    return writer
 
 
-def digest(suites: Sequence[Suite], settings: Settings, run_id: str) -> str:
-    """Of what `describe` leaves out: secrets, and whatever a scenario takes from the environment or other files."""
-    cases = [case for suite in suites for case in suite.examples]
-    given = [(c.id, c.suite, c.expectations, c.prompt, c.response, c.tags, c.target, c.redaction) for c in cases]
-    text = json.dumps([settings.command, settings.redaction, given], default=_values)
-    is_secret = settings.command or any(case.redaction for case in cases)
-    return hashlib.pbkdf2_hmac("sha256", text.encode(), run_id.encode(), _SLOW_HASH_ROUNDS if is_secret else 1).hex()
-
-
-def _values(value: Any) -> list[Any]:
-    """Of a dataclass, without its name or its fields', so that renaming one changes no digest."""
-    return [getattr(value, "type", None), *(getattr(value, field.name) for field in fields(value))]
-
-
-def can_be_resumed(description: Mapping[str, Any]) -> bool:
-    """Only a file can be shown not to have changed."""
-    return all(file["sha256"] for file in (*description["inputs"], description["responses"]) if file)
-
-
-def is_resumable(run: Run) -> bool:
+def _is_resumable(run: Run) -> bool:
     return not run.finished or (run.path / PENDING).exists()
 
 
-def run_to_resume(
-    description: Mapping[str, Any], change_since: Callable[[Run], str | None], notice: Callable[[str], None]
+def _run_to_resume(
+    setup: RunSetup, change_since: Callable[[Run], str | None], notice: Callable[[str], None]
 ) -> Run | None:
     """The latest unfinished run of these inputs, if there is one."""
-    if not can_be_resumed(description):
+    if not can_be_resumed(setup):
         raise InputError(
             "--resume needs files: it cannot tell whether standard input, a pipe or rows from Python have changed. "
             "Save the cases in a file, or run without --resume."
         )
-    runs = [run for run in saved_runs(notice) if _places(run.about) == _places(description)]
-    latest = next(filter(is_resumable, reversed(runs)), None)
+    runs = [run for run in saved_runs(notice) if _places(run.saved) == _places(setup)]
+    latest = next(filter(_is_resumable, reversed(runs)), None)
     if latest is None or (change := change_since(latest)) is None:
         return latest
     if latest is not runs[-1]:  # it was given up for a later run, which finished
@@ -94,39 +98,47 @@ def run_to_resume(
     )
 
 
-def change_in(run: Run, description: Mapping[str, Any], new_digest: str, models: Sequence[ModelUse]) -> str | None:
+def _change_in(run: Run, now: RunSetup, new_digest: str, models: Sequence[ModelUse]) -> str | None:
     """What has changed since `run` began that could change a result."""
-    then = run.about
-    for before, now in zip(then["inputs"], description["inputs"], strict=True):
-        if before["sha256"] != now["sha256"]:
-            return f"{now['source']} has changed."
-    if (then["responses"] or {}).get("sha256") != (description["responses"] or {}).get("sha256"):
-        return "the recorded responses (--responses) have changed."
-    defaults = describe([], Settings())["settings"]  # for settings that an earlier version did not have
-    for name, now in description["settings"].items():
-        before = then["settings"].get(name, defaults[name])
-        if name in ("openai", "providers"):
-            before, now = _without_free_settings(before), _without_free_settings(now)
-        if before != now and name not in (*_FREE_SETTINGS, "responses"):
-            return f"the setting `{name}` has changed from {json.dumps(before)} to {json.dumps(now)}."
-    if not (run.path / PENDING).exists():
-        if models or description["settings"]["command"] or description["settings"]["redact"]:
+    then, pending = run.saved, run.path / PENDING
+    if change := _change_in_files(then, now) or _change_in_settings(then, now):
+        return change
+    if not pending.exists():
+        if models or now.settings["command"] or now.settings["redact"]:
             return "the version of offeval that began it did not record enough to tell what has changed."
         return None
-    was_scored_by_a_model = any(model.role != "model under test" for model in models_of(run))
-    if was_scored_by_a_model and then.get("prompt_versions", PROMPT_VERSIONS) != PROMPT_VERSIONS:
-        return f"it was begun by offeval {then['offeval']}, which had other prompts."
+    if scoring_models(then) and then.prompt_versions != now.prompt_versions:
+        return f"it was begun by offeval {then.offeval}, which had other prompts."
     # Another version spells the same cases differently, so its digest counts only where nothing else can tell.
-    needs_digest = then["offeval"] == __version__ or _depends_on_more_than_files(description)
-    if needs_digest and (run.path / PENDING).read_bytes() != new_digest.encode():
+    needs_digest = then.offeval == __version__ or _depends_on_more_than_files(now)
+    if needs_digest and pending.read_bytes() != new_digest.encode():
         return "the command, the redaction, or something that a scenario takes from outside its file has changed."
-    for model in models_of(run):
-        if not any(model.sha256 == now.sha256 and model.name == now.name for now in models):
+    for model in then.models:
+        if not any(model.sha256 == each.sha256 and model.name == each.name for each in models):
             return f"its {model.role} was {model.name}, which has changed or is no longer the one chosen."
     return None
 
 
-def retry_errors(run: Run, saved: RunWriter, pipeline: Pipeline, notice: Callable[[str], None]) -> None:
+def _change_in_files(then: RunSetup, now: RunSetup) -> str | None:
+    for before, after in zip(then.inputs, now.inputs, strict=True):
+        if before.sha256 != after.sha256:
+            return f"{after.source} has changed."
+    if (then.responses and then.responses.sha256) != (now.responses and now.responses.sha256):
+        return "the recorded responses (--responses) have changed."
+    return None
+
+
+def _change_in_settings(then: RunSetup, now: RunSetup) -> str | None:
+    for name, after in now.settings.items():
+        before = then.settings[name]
+        if name in ("openai", "providers"):
+            before, after = _without_free_settings(before), _without_free_settings(after)
+        if before != after and name not in (*_FREE_SETTINGS, "responses"):
+            return f"the setting `{name}` has changed from {json.dumps(before)} to {json.dumps(after)}."
+    return None
+
+
+def _retry_errors(run: Run, writer: RunWriter, pipeline: "Pipeline", notice: Callable[[str], None]) -> None:
     """Scores the saved errors again, in their places: their cause, such as an outage, may have passed."""
     errors = set()
     with contextlib.suppress(InputError, FileNotFoundError):  # all from a damaged line on is scored again anyway
@@ -142,32 +154,22 @@ def retry_errors(run: Run, saved: RunWriter, pipeline: Pipeline, notice: Callabl
             for results in batches:
                 amendments |= results
     finally:
-        saved.append([], pipeline.models)
-        saved.amend(amendments)
-
-
-def models_of(run: Run) -> list[ModelUse]:
-    return [ModelUse(**model) for model in run.about.get("models", ())]
+        writer.append([], pipeline.models)
+        writer.amend(amendments)
 
 
 def _without_free_settings(servers: Any) -> Any:
-    """Also without those that are unset, as they are in a run of a version that did not have them."""
+    """Also without those that are unset."""
     if not isinstance(servers, dict):
         return servers
     kept = {name: value for name, value in servers.items() if value is not None and name not in _FREE_SERVER_SETTINGS}
     return {name: _without_free_settings(value) for name, value in kept.items()}
 
 
-def _depends_on_more_than_files(description: Mapping[str, Any]) -> bool:
-    scenarios = (path for path in _places(description) if path.suffix.lower() in (".yaml", ".yml"))
-    is_secret = description["settings"]["command"] or description["redacted"]
-    return bool(is_secret) or any(b"${" in path.read_bytes() for path in scenarios)
+def _depends_on_more_than_files(setup: RunSetup) -> bool:
+    scenarios = (path for path in _places(setup) if path.suffix.lower() in (".yaml", ".yml"))
+    return bool(setup.settings["command"] or setup.redacted) or any(b"${" in path.read_bytes() for path in scenarios)
 
 
-def _places(description: Mapping[str, Any]) -> list[Path]:
-    return [Path(file["source"]).resolve() for file in description.get("inputs", ())]
-
-
-def _describe_file(source: str) -> dict[str, Any]:
-    is_file = source != "-" and Path(source).is_file()
-    return {"source": source, "sha256": sha256_of(Path(source)) if is_file else None}
+def _places(setup: RunSetup) -> list[Path]:
+    return [Path(file.source).resolve() for file in setup.inputs]

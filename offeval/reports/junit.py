@@ -1,17 +1,16 @@
 """JUnit XML: a test suite for each suite and a test case for each case, with errors apart from failures."""
 
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from itertools import groupby
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
 from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
 from offeval.core.files import replacing
 from offeval.core.results import CaseResult, Tally
-from offeval.history.runs import Run
+from offeval.history.runs import Record, Run
 from offeval.reports.terminal import case_block, one_line, shortened, unstyled
 
 
@@ -29,7 +28,7 @@ def _lines(run: Run) -> Iterator[str]:
             whole.add(record["status"], None)
             tallies[-1].add(record["status"], None)
     # Cases are scored in batches and have no time of their own, but servers add up the cases' times.
-    each = run.about.get("seconds", 0) / max(whole.total, 1)
+    each = (run.description.seconds if run.description else 0) / max(whole.total, 1)
     seen: Counter[tuple[str, str]] = Counter()
     yield '<?xml version="1.0" encoding="UTF-8"?>'
     yield f"<testsuites {_attributes('offeval', whole, each)}>"
@@ -46,7 +45,7 @@ def _attributes(name: str, tally: Tally, each: float) -> str:
     return f'name={quoteattr(one_line(name))} {counts} time="{each * tally.total:.3f}"'
 
 
-def _test_case(record: Mapping[str, Any], seen: Counter[tuple[str, str]], seconds: float) -> Element:
+def _test_case(record: Record, seen: Counter[tuple[str, str]], seconds: float) -> Element:
     suite, case_id = one_line(record["suite"]), one_line(record["id"])
     name = case_id
     while seen[suite, name]:  # some servers keep only one test of a name, which could hide a failure

@@ -1,15 +1,13 @@
 """Markdown for a pull request. Users' text is always in code spans, where it cannot link, embed or mention anyone."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from offeval.core.files import replacing
 from offeval.core.results import CaseResult, Summary
 from offeval.core.statistics import CONFIDENCE, wilson_interval
-from offeval.history.runs import Run
-from offeval.history.scorecards import leaf_checks
+from offeval.history.runs import Record, Run, leaf_checks
 from offeval.reports.terminal import one_line, percent, plural, shortened, tally_text
 
 # These keep the file within the 65,536 characters of a GitHub comment.
@@ -36,7 +34,7 @@ def write_blocks(path: Path, blocks: Iterable[str]) -> None:
 
 def _run_blocks(run: Run, gate: Iterable[str]) -> Iterator[str]:
     summary, suites = Summary(), set()
-    shown: dict[str, list[Mapping[str, Any]]] = {"error": [], "fail": []}
+    shown: dict[str, list[Record]] = {"error": [], "fail": []}
     for record in run.records():
         summary.count(CaseResult.from_dict(record))
         suites.add(record["suite"])
@@ -61,11 +59,12 @@ def _run_blocks(run: Run, gate: Iterable[str]) -> Iterator[str]:
             yield "\n".join(_case_item(record, with_suite=len(suites) > 1) for record in shown[status])
             yield left_out(count)
     label = f", labelled {code(run.label)}" if run.label else ""
-    models = "".join(f" {each['role'].capitalize()}: {code(each['name'])}." for each in run.about.get("models", ()))
+    used = run.description.models if run.description else ()
+    models = "".join(f" {each.role.capitalize()}: {code(each.name)}." for each in used)
     yield f"Run {code(run.name)}{label}.{models}"
 
 
-def _case_item(record: Mapping[str, Any], *, with_suite: bool) -> str:
+def _case_item(record: Record, *, with_suite: bool) -> str:
     references = dict.fromkeys(filter(None, (check["reference"] for check in leaf_checks(record["checks"]))))
     texts = {
         "question": record["question"],

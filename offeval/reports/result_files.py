@@ -1,4 +1,4 @@
-"""Writes a run's results with a row for each case, in input order, holding only a batch of them at a time."""
+"""Files for other programs: a run's results, a row for each case and a batch at a time, and JSON documents."""
 
 import csv
 import json
@@ -9,6 +9,8 @@ from offeval.core.files import replacing
 from offeval.history.runs import Run
 from offeval.reports.result_rows import arrow_batches, arrow_schema, as_cell_text, table_row, with_own_columns
 from offeval.text.csv_escaping import neutralised
+
+DOCUMENT_FORMAT = 1
 
 
 def write_jsonl(path: Path, run: Run) -> None:
@@ -44,3 +46,10 @@ def write_parquet(path: Path, run: Run) -> None:
     with replacing(path) as draft, draft.open("wb") as file, pq.ParquetWriter(file, schema) as writer:
         for batch in arrow_batches(map(table_row, run.records()), schema):
             writer.write_batch(batch)
+
+
+def write_document(path: Path, kind: str, content: dict[str, Any]) -> None:
+    """The JSON file of a calibration or an audit."""
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        json.dump({"format": DOCUMENT_FORMAT, "kind": kind, **content}, file, indent=1, allow_nan=False)
+        file.write("\n")

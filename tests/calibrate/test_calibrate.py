@@ -40,7 +40,7 @@ def awkward_rows():
         ([REFERENCE], WRONG["number"], False),
         ([REFERENCE], "Laptops can be borrowed.", False),
         ([REFERENCE], "It is free, for a fortnight.", True),
-        ([REFERENCE, "A laptop loan lasts 40 days."], WRONG["number"], True),  # the closest reference is vetoed
+        ([REFERENCE, "A laptop loan lasts 40 days."], WRONG["number"], True),  # the closest reference is contradicted
         (["Press the 🟢 button to start the pump."], "To start the pump, press the 🔴 button.", False),
         (["The pump starts at the 🟢 button.", "A button starts it."], "This pump starts at the 🔴 button.", False),
         ([other, "Die Ausleihe ist für alle Mitglieder kostenlos."], "Ask the help desk for a laptop.", True),
@@ -75,18 +75,20 @@ def test_what_it_predicts_at_every_threshold_is_what_a_run_gives(shared_offeval,
     _, found = calibrated(shared_offeval, data, *flags)
     monkeypatch.chdir(shared_offeval.folder)
     monkeypatch.setenv("OFFEVAL_CACHE", shared_offeval.env["OFFEVAL_CACHE"])
-    for measure in found["measures"]:
-        curve = [(point["threshold"], +Counter(point["agreement"]["counts"])) for point in measure["curve"]]
+    for check in found["measures"]:
+        curve = [(point["threshold"], +Counter(point["agreement"]["counts"])) for point in check["curve"]]
         # Statuses only move one way, so the two sides of each change settle every threshold between.
         turns = {at + side for at in range(len(curve) - 1) if curve[at][1] != curve[at + 1][1] for side in (0, 1)}
         for threshold, predicted in (curve[at] for at in sorted({0, len(curve) - 1, *turns})):
             run = library.evaluate(
-                "labelled.jsonl", metrics=measure["metric"], mode=measure["mode"], threshold=threshold, **options
+                "labelled.jsonl", metrics=check["metric"], mode=check["mode"], threshold=threshold, **options
             )
-            assert counts(data, [result.status for result in run.results]) == predicted, (measure["name"], threshold)
+            assert counts(data, [result.status for result in run.results]) == predicted, (check["name"], threshold)
+        assert check["vetoed"] == curve[0][1]["right_failed"] + curve[0][1]["wrong_failed"]
     if "similarity" in flags:
         cosine, guarded = found["measures"]
-        assert (cosine["vetoed"], guarded["vetoed"]) == (0, 2)
+        # The empty response scores 0 by both. With the verifier, so does each that it finds a fault in.
+        assert guarded["vetoed"] > cosine["vetoed"] == 1
         errors = [point["agreement"]["counts"]["wrong_errors"] for point in cosine["curve"]]
         assert (errors[0], max(errors), errors[-1]) == (2, 3, 1)  # one case passes, then is an error, then fails
 
@@ -130,11 +132,11 @@ def test_a_limit_that_no_threshold_reaches(offeval):
     data[1]["response"] = data[1]["reference"]
     finished, found = calibrated(offeval, data, *COSINE, "--max-false-pass", "0.02", "--write")
     assert (finished.code, found["recommended"]) == (1, None)
-    assert "No threshold of any measure keeps false passes to 2%" in finished.out
+    assert "No threshold of any check keeps false passes to 2%" in finished.out
     assert not (offeval.folder / "offeval.yaml").exists()
 
 
-def test_too_few_labels_and_measures_without_a_model(offeval):
+def test_too_few_labels_and_checks_without_a_model(offeval):
     finished, found = calibrated(offeval.with_only("all-MiniLM-L6-v2"), rows(THINGS[:3]), "--write")
     assert (finished.code, found["too_few"], found["recommended"]) == (1, True, None)
     assert "too few labels to recommend" in finished.out

@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binomtest
 
-from offeval.calibrate.agreement import LabelledSample, Sweep, agreement, best_position, cross_validated
+from offeval.calibrate.agreement import LabelledSample, ThresholdStatuses, agreement, best_position, cross_validated
 from offeval.calibrate.sweep import sweep, thresholds_to_try
 from offeval.core.results import CheckResult, Vote
 
@@ -15,7 +15,7 @@ THRESHOLDS = thresholds_to_try(None, 0.75)
 
 def swept(scores):
     turns = np.searchsorted(THRESHOLDS, scores, side="right")
-    return Sweep(THRESHOLDS, turns, turns, np.array(scores))
+    return ThresholdStatuses(THRESHOLDS, turns, turns, np.array(scores))
 
 
 def separate(labels):
@@ -88,7 +88,7 @@ def test_intervals_cover_the_truth_when_answers_to_a_question_go_together():
 
 
 def test_an_error_disagrees_with_either_label():
-    errors = Sweep(THRESHOLDS, np.zeros(2, int), np.full(2, len(THRESHOLDS)), np.full(2, np.nan))
+    errors = ThresholdStatuses(THRESHOLDS, np.zeros(2, int), np.full(2, len(THRESHOLDS)), np.full(2, np.nan))
     assert agreement(errors, separate([True, False]), 50).balanced_accuracy.value == 0
 
 
@@ -106,7 +106,7 @@ def test_a_tie_passes_only_below_a_half():
     class OneTie:
         suite = type("Suite", (), {"read": lambda: [None]})
 
-        def leaf(self, _):
+        def check_of(self, _):
             return None
 
         def run(self, thresholds, take):

@@ -151,7 +151,9 @@ def test_neither_a_run_nor_a_gate_waits_for_scipy(gated):
 
 @pytest.mark.parametrize("flags", [(), ("--fast",)])
 def test_a_baseline_from_before_the_verifier_is_refused_with_the_way_out(offeval, flags):
-    shutil.copytree(Path(__file__).parents[1] / "released/0.3.0/offeval-baselines", offeval.folder / "offeval-baselines")
+    shutil.copytree(
+        Path(__file__).parents[1] / "released/0.3.0/offeval-baselines", offeval.folder / "offeval-baselines"
+    )
     rows = offeval.write("rows.jsonl", [{"id": "pier", "reference": "Pier 4.", "response": "Pier 4."}])
     run = offeval("run", rows, *flags, "--baseline")
     assert (run.code, "`offeval baseline set`" in run.err) == (2, True)

@@ -9,14 +9,16 @@ from verdicts import cases_of, passing
 from offeval.compare.pairing import pair_up
 from offeval.core.results import CaseResult, CheckResult, Vote
 from offeval.core.statistics import pass_rate_change, score_change, wilson_interval
-from offeval.history.scorecards import Verdict
+from offeval.history.scorecards import ScoredCase
 
 COSINE = ("--metric", "similarity", "--mode", "embedding")
 
 
 def verdicts(*cases):
     """Each case is its suite, its id and its question."""
-    return [Verdict(suite, name, "pass", 1.0, (), question, "", n) for n, (suite, name, question) in enumerate(cases)]
+    return [
+        ScoredCase(suite, name, "pass", 1.0, (), question, "", n) for n, (suite, name, question) in enumerate(cases)
+    ]
 
 
 def positions(before, after):

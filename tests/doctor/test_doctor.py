@@ -4,7 +4,7 @@ import shutil
 
 import pytest
 
-from offeval.doctor import machine
+from offeval.doctor import examinations
 
 
 def problems(report):
@@ -78,4 +78,4 @@ def test_a_llama_build_that_does_not_run_here_is_found(offeval, fault, cause):
 def test_a_full_disk_is_a_problem_where_runs_write(in_process, tmp_path, monkeypatch):
     usage = shutil.disk_usage(tmp_path)._replace(free=1_000_000)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: usage)
-    assert [finding.level for finding in machine.examine_disk()] == ["note", "problem", "problem"]
+    assert [finding.level for finding in examinations.examine_disk()] == ["note", "problem", "problem"]

@@ -6,10 +6,10 @@ from pathlib import Path
 import pytest
 from verdicts import cases_of, passing
 
-from offeval.cli.outputs import write_output
 from offeval.core.errors import InputError
 from offeval.core.results import CaseResult
 from offeval.history.runs import open_run
+from offeval.reports.registry import write_output
 
 (RELEASED,) = (Path(__file__).parents[1] / "released").glob("2*")
 

@@ -11,7 +11,7 @@ from mock_server import Reply, chat
 from offeval.core.errors import InputError
 from offeval.history.runs import open_run, saved_runs
 from offeval.inputs.loading import from_paths, load
-from offeval.pipeline.run import execute
+from offeval.pipeline.flow import execute
 
 RELEASED = Path(__file__).parents[1] / "released" / "20270102-172512-07f5e7"
 
@@ -104,6 +104,7 @@ def test_odd_text_and_numbers_are_no_damage(folder):
         lambda about: about.update(inputs="ferry.yaml"),
         lambda about: about.update(settings=None),
         lambda about: about.update(label=7),
+        lambda about: about.pop("summary"),
         lambda about: about["summary"].pop("pass_rate"),
         lambda about: about["models"][0].pop("role"),
         lambda about: about["settings"].update(tags=5),

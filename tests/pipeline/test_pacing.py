@@ -5,8 +5,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from offeval import evaluate
+from offeval.checks.adherence import Adherence
+from offeval.checks.rules.strings import Exact
+from offeval.checks.similarity import Similarity
 from offeval.core.cases import Case
-from offeval.core.expectations import Adherence, Exact, Similarity
 from offeval.core.results import ModelUse
 from offeval.core.settings import Settings
 from offeval.pipeline import pacing

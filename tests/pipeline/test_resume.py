@@ -11,7 +11,7 @@ from offeval import evaluate
 from offeval.core.errors import InputError, SetupError
 from offeval.history.runs import open_run
 from offeval.inputs.loading import from_paths, load
-from offeval.pipeline.run import execute
+from offeval.pipeline.flow import execute
 
 # It notes each call, and stops at the case that STOP names.
 APP = """
@@ -158,7 +158,7 @@ def test_a_run_that_stopped_while_writing_its_outputs_scores_nothing_again(rows)
     first, delivered = list(open_run("latest").records()), []
     Path("cache/cache-1.sqlite").unlink()
     _, run = attempt(resume=True, deliver=delivered.append)
-    assert (delivered, run.about["attempts"], list(run.records())) == ([run], 2, first)
+    assert (delivered, run.description.attempts, list(run.records())) == ([run], 2, first)
     assert attempt(resume=True)[1].name != run.name
 
 
@@ -217,7 +217,7 @@ def test_only_the_latest_unfinished_run_of_the_same_input_is_continued(rows, off
     interrupted(offeval.write("other.jsonl", ROWS))
     assert attempt(resume=True)[1].name == latest.name
     # The first was given up for other settings, and does not stand in the way.
-    assert "attempts" not in attempt(resume=True)[1].about
+    assert attempt(resume=True)[1].description.attempts == 1
 
 
 def test_an_unfinished_run_of_the_first_release_opens_but_its_models_are_unknown(rows):

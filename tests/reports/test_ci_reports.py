@@ -24,7 +24,7 @@ ANY_TEXT = st.text(st.characters(codec=None) | st.sampled_from('`\\|<>&\n\r\x1b\
 
 
 def run_of(results):
-    return Run("made-up", Path(), {}, lambda: (result.to_dict() for result in results))
+    return Run("made-up", Path(), None, lambda: (result.to_dict() for result in results))
 
 
 def failure(text):

@@ -12,8 +12,8 @@ from playwright.sync_api import expect
 from offeval.core.results import CaseResult, CheckResult, Vote
 from offeval.history.runs import Run
 from offeval.reports.pages import run as run_page
-from offeval.reports.pages import write_run_page
 from offeval.reports.pages.rendering import percent
+from offeval.reports.pages.run import write_run_page
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="install chromium, on PATH, to test the pages")
 
@@ -78,7 +78,7 @@ def pages(shared_offeval):
 
 def page_of(results, folder):
     records = [result.to_dict() for result in results]
-    write_run_page(folder / "page.html", Run("run", folder, {}, lambda: iter(records)))
+    write_run_page(folder / "page.html", Run("run", folder, None, lambda: iter(records)))
     return folder / "page.html"
 
 
@@ -261,13 +261,13 @@ def test_a_comparison_lists_scores_that_fell_without_failing(offeval, visit):
 def test_a_calibration(pages, visit):
     page = visit(pages / "calibration.html")
     calibration = json.loads((pages / "calibration.json").read_text())
-    (measure,) = calibration["measures"]
+    (check,) = calibration["measures"]
     expect(page.locator(".verdict")).to_have_text(calibration["verdict"])
-    expect(page.locator("#measures")).to_contain_text(percent(measure["held_out"]["balanced_accuracy"]["value"]))
-    assert len(page.locator("polyline").first.get_attribute("points").split()) == len(measure["curve"])
-    assert ids(page) == [case["id"] for case in measure["disagreements"]]
+    expect(page.locator("#checks")).to_contain_text(percent(check["held_out"]["balanced_accuracy"]["value"]))
+    assert len(page.locator("polyline").first.get_attribute("points").split()) == len(check["curve"])
+    assert ids(page) == [case["id"] for case in check["disagreements"]]
     page.locator(".row").first.click()
-    expect(page.locator(".case")).to_contain_text(measure["disagreements"][0]["reference"])
+    expect(page.locator(".case")).to_contain_text(check["disagreements"][0]["reference"])
 
 
 CONTRAST = """(node) => {

@@ -14,8 +14,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from test_docs import blocks
 
+from offeval import reports
 from offeval.core.results import CaseResult, CheckResult
 from offeval.history.runs import Run
+from offeval.history.schema import validated_description
+from offeval.history.upgrade import upgrade_description
 from offeval.reports.patterns import grouping as patterns
 from offeval.reports.patterns import topics as failure_topics
 from offeval.reports.patterns.failures import FailedCase
@@ -34,13 +37,15 @@ def record(*checks, id="a", question=None, response="An answer."):
     return CaseResult(id, "suite", question, response, checks).to_dict()
 
 
-def judged_run(rows=None, **about):
+def judged_run(rows=None, **stored):
     """As a judge leaves it: with no vectors in the cache."""
     records = [
         record(failed(model="judge", reference=row["reference"]), id=row["id"], question=row["question"])
         for row in rows or desk_rows()
     ]
-    return Run("run", Path(), about, lambda: iter(records))
+    least = {"id": "run", "status": "unfinished", "started": "", "offeval": "", "inputs": [], "responses": None}
+    description = validated_description(upgrade_description(least | {"settings": {}} | stored))
+    return Run("run", Path(), description, lambda: iter(records))
 
 
 def cached_entries(folder):
@@ -72,6 +77,12 @@ def test_a_report_of_the_latest_run_finds_its_topics_with_no_model(scored):
     assert dict(topics) == {"deposit": "deposits", "helmet": "helmets", "shop": "hours", "repair": "repairs"}
     (page,) = scored.folder.glob(".offeval/runs/*/report.html")
     assert f"Wrote {page.relative_to(scored.folder)}" in report.err
+
+
+def test_only_topics_import_a_model():
+    uses_models = re.compile(r"(from|import) offeval\.(models|backends|judges|verifier|vectors)\b")
+    files = Path(reports.__file__).parent.rglob("*.py")
+    assert [path.name for path in files if uses_models.search(path.read_text("utf-8"))] == ["topics.py"]
 
 
 def test_a_report_of_a_result_file_in_any_format(scored):
@@ -165,7 +176,7 @@ def test_groups_that_get_the_same_name_are_one_topic(fresh, monkeypatch):
 
 
 def test_a_file_that_names_no_model_is_not_said_to_have_only_rules():
-    unnamed = Run("out.csv", Path("out.csv"), {}, lambda: iter([record(failed())] * 12))
+    unnamed = Run("out.csv", Path("out.csv"), None, lambda: iter([record(failed())] * 12))
     assert "the file names no scoring model" in find_patterns(unnamed).no_topics
 
 
@@ -186,7 +197,7 @@ def test_a_failure_takes_the_kind_of_the_check_that_failed_it():
 
 @given(st.lists(st.tuples(st.sampled_from(["pass", "fail", "error"]), st.sampled_from(["exact", "regex"]), st.text())))
 def test_every_failure_is_counted_once_and_its_text_stays_on_one_line(cases):
-    finder = PatternFinder({})
+    finder = PatternFinder(None)
     for position, (status, kind, text) in enumerate(cases):
         check = CheckResult(kind, status, None if status == "error" else 0.0, "")
         finder.add(position, record(check, id=f"\x1b[2J\n{text}", response=text))

@@ -7,8 +7,8 @@ from examples import case
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offeval.cli.outputs import write_output
 from offeval.history.runs import Run
+from offeval.reports.registry import write_output
 from offeval.text.csv_escaping import neutralised, restored
 
 ROWS = [
@@ -72,7 +72,7 @@ def test_no_cell_begins_a_formula_and_none_is_changed_for_good(text):
 def test_a_failed_write_leaves_the_old_file(tmp_path, name):
     record = dict.fromkeys(("id", "status", "reason", "suite", "question", "tags", "origin", "redacted", "score"))
     record |= {"response": "\ud83d", "checks": [], "columns": {}}
-    write_output(tmp_path / name, Run("run", tmp_path, {}, [record].__iter__))
+    write_output(tmp_path / name, Run("run", tmp_path, None, [record].__iter__))
     before = (tmp_path / name).read_bytes()
 
     def records():
@@ -81,7 +81,7 @@ def test_a_failed_write_leaves_the_old_file(tmp_path, name):
             raise OSError("No space left on device")
 
     with pytest.raises(OSError, match="No space"):
-        write_output(tmp_path / name, Run("run", tmp_path, {}, records))
+        write_output(tmp_path / name, Run("run", tmp_path, None, records))
     assert [path.read_bytes() for path in tmp_path.iterdir()] == [before]
 
 

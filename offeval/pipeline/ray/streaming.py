@@ -9,7 +9,7 @@ from itertools import islice
 from typing import Any
 
 from offeval.core.errors import OffevalError, SetupError
-from offeval.pipeline.batch_runner import Scored
+from offeval.pipeline.flow import ScoredBatch
 from offeval.pipeline.pacing import Batch
 from offeval.pipeline.ray.connection import connected
 from offeval.pipeline.ray.worker import Assignment, Worker, WorkerAnswer
@@ -23,7 +23,7 @@ _UNREAD = b"unread"
 
 def score_on_ray(
     batches: Iterator[Batch], assignment: Assignment, notice: Callable[[str], None]
-) -> Generator[tuple[Batch, Scored], None, None]:
+) -> Generator[tuple[Batch, ScoredBatch], None, None]:
     assert assignment.settings.ray
     with connected(assignment.settings.ray):
         from ray.exceptions import RayError
@@ -54,7 +54,7 @@ class _Window:
         self.batches: dict[int, Batch] = {}
         self._unread = batches
         self._notice = notice
-        self._scored: dict[int, Scored] = {}
+        self._scored: dict[int, ScoredBatch] = {}
 
     def unanswered(self) -> list[Batch]:
         return [batch for start, batch in self.batches.items() if start not in self._scored]
@@ -64,7 +64,7 @@ class _Window:
         self.batches.update((batch.start, batch) for batch in new)
         return new
 
-    def receive(self, reply: WorkerAnswer) -> Iterator[tuple[Batch, Scored]]:
+    def receive(self, reply: WorkerAnswer) -> Iterator[tuple[Batch, ScoredBatch]]:
         for message in reply.notices:
             self._notice(message)
         if isinstance(reply.answer, OffevalError):
@@ -77,7 +77,7 @@ class _Window:
 
 def _attempt(
     window: _Window, assignment: Assignment, notice: Callable[[str], None]
-) -> Generator[tuple[Batch, Scored], None, None]:
+) -> Generator[tuple[Batch, ScoredBatch], None, None]:
     """Lasts until a worker is lost. Ray would wait for ever to restart one whose machine has gone."""
     import ray
     from ray.util.queue import Queue

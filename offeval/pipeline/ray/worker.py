@@ -14,7 +14,7 @@ from offeval.core.errors import OffevalError, SetupError
 from offeval.core.files import cache_folder, models_folder
 from offeval.core.results import ModelUse
 from offeval.core.settings import Settings
-from offeval.pipeline.batch_runner import BatchRunner, Scored
+from offeval.pipeline.flow import BatchRunner, ScoredBatch
 from offeval.pipeline.pacing import Batch
 
 
@@ -40,7 +40,7 @@ class Assignment:
 class WorkerAnswer:
     start: int
     """Of the batch."""
-    answer: Scored | OffevalError
+    answer: ScoredBatch | OffevalError
     notices: list[str]
 
 
@@ -52,7 +52,7 @@ class Worker:
 
     def __call__(self, row: dict[str, Any]) -> dict[str, bytes]:
         batch: Batch = pickle.loads(row["batch"])
-        answer: Scored | OffevalError
+        answer: ScoredBatch | OffevalError
         try:
             self._runner = self._runner or self._set_up()
             answer = self._runner.score(batch)

@@ -5,32 +5,54 @@ import hashlib
 from collections.abc import Iterable
 from dataclasses import astuple
 from datetime import UTC, datetime
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-from jinja2 import Environment, PackageLoader
+from jinja2 import Environment, FileSystemLoader
 from markupsafe import Markup
 
 from offeval import __version__
 from offeval.core.files import replacing
 from offeval.reports import terminal
 
-_PACKAGE = "offeval.reports.pages"
+_FOLDER = Path(__file__).parent
+TEMPLATES = _FOLDER / "templates"
 _STYLES = ("page.css", "cases.css")
 _SCRIPTS = ("diff.js", "case.js", "table.js")
+_BINS = 20
 
 
-def write_page(path: Path, template: str, **values: Any) -> None:
+def write_page(path: Path, template: Path, **values: Any) -> None:
+    """`template` may lie with its feature, and still extend and import those in `TEMPLATES`."""
     style, script = _joined(_STYLES), '"use strict";\n' + _joined(_SCRIPTS)
     policy = (
         f"default-src 'none'; style-src {_source(style)}; script-src {_source(script)}; img-src data:; "
         "base-uri 'none'; form-action 'none'; require-trusted-types-for 'script'"
     )
     frame = {"style": Markup(style), "script": Markup(script), "policy": Markup(policy), "version": __version__}
-    pieces = _environment().get_template(template).generate(**frame, **values)
+    pieces = _environment(template.parent).get_template(template.name).generate(**frame, **values)
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         file.writelines(pieces)
+
+
+class Histogram:
+    """Two series of scores, counted in the same bins."""
+
+    def __init__(self, first: Iterable[float] = (), second: Iterable[float] = ()) -> None:
+        self._counts = ([0] * _BINS, [0] * _BINS)
+        for series, scores in enumerate((first, second)):
+            for score in scores:
+                self.add(series, score)
+
+    def add(self, series: int, score: float) -> None:
+        # A score that equals a threshold belongs to the right of its line, whatever the rounding.
+        self._counts[series][max(0, min(_BINS - 1, int(score * _BINS + 1e-9)))] += 1
+
+    @property
+    def bins(self) -> list[tuple[float, float, int, int]]:
+        """Where each starts and ends, and its count in each series."""
+        first, second = self._counts
+        return [(n / _BINS, (n + 1) / _BINS, first[n], second[n]) for n in range(_BINS)]
 
 
 def percent(share: float) -> str:
@@ -53,9 +75,9 @@ def _rounded_up(count: int) -> int:
     return next(step * unit for step in (2, 4, 6, 8, 10, 12, 16, 20, 30, 40, 50, 60, 80, 100) if step * unit >= count)
 
 
-def _environment() -> Environment:
+def _environment(folder: Path) -> Environment:
     environment = Environment(
-        loader=PackageLoader(_PACKAGE),
+        loader=FileSystemLoader([folder, TEMPLATES]),
         autoescape=True,
         trim_blocks=True,
         lstrip_blocks=True,
@@ -79,7 +101,7 @@ def _environment() -> Environment:
 
 
 def _joined(names: Iterable[str]) -> str:
-    return "\n".join((files(_PACKAGE) / "static" / name).read_text("utf-8") for name in names)
+    return "\n".join((_FOLDER / "static" / name).read_text("utf-8") for name in names)
 
 
 def _source(text: str) -> str:

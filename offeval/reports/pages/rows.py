@@ -5,10 +5,9 @@ from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from offeval.history.scorecards import leaf_checks
-from offeval.reports.patterns.failures import FailedCase, Record
-from offeval.reports.terminal import printable, shortened
-from offeval.reports.terminal import score_text as score_text
+from offeval.history.runs import Record, leaf_checks
+from offeval.reports.patterns.failures import FailedCase
+from offeval.reports.terminal import printable, score_text, shortened
 
 MAX_CHARACTERS = 20_000
 """Of any one text."""
@@ -17,18 +16,18 @@ CHARACTERS_PER_ROW = 1500
 MAX_GROUPS = 200
 """Of tags, and of suites."""
 
-Row = dict[str, Any]
+PageRow = dict[str, Any]
 
 
 @dataclass(slots=True)
-class Room:
-    """For the first cases of one state. It keeps a page quick to open, however large the run."""
+class RowBudget:
+    """Admits the first cases of one state. It keeps a page quick to open, however large the run."""
 
     limit: int
     listed: int = 0
     characters: int = 0
 
-    def admit(self, make: Callable[[], Row]) -> Row | None:
+    def admit(self, make: Callable[[], PageRow]) -> PageRow | None:
         if self.listed >= self.limit or self.characters >= self.limit * CHARACTERS_PER_ROW:
             return None
         row = make()
@@ -37,7 +36,7 @@ class Room:
         return row
 
 
-def case_row(key: int, record: Record, state: str, tone: str) -> Row:
+def case_row(key: int, record: Record, state: str, tone: str) -> PageRow:
     """`key` is what a link to the case gives. `order` is what the score column sorts by."""
     thresholds = [check["threshold"] for check in record["checks"]]
     return {
@@ -62,7 +61,7 @@ def why(record: Record) -> str:
     return printable(record["reason"][:120]) if record["status"] == "error" else ""
 
 
-def answer(record: Record) -> Row:
+def answer(record: Record) -> PageRow:
     references = dict.fromkeys(
         check["reference"] for check in leaf_checks(record["checks"]) if check["reference"] is not None
     )
@@ -81,7 +80,7 @@ def shown(text: str | None) -> str | None:
     return text and printable(shortened(text, MAX_CHARACTERS))
 
 
-def _check(check: Record) -> Row:
+def _check(check: Record) -> PageRow:
     return {
         "type": check["type"],
         "status": check["status"],

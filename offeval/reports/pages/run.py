@@ -9,12 +9,9 @@ from typing import Any
 
 from offeval.core.results import Tally
 from offeval.core.statistics import wilson_interval
-from offeval.history.runs import Run
-from offeval.history.scorecards import leaf_checks
-from offeval.reports.pages.histogram import Histogram
-from offeval.reports.pages.rendering import write_page
-from offeval.reports.pages.rows import MAX_GROUPS, Room, Row, case_row, origin_name
-from offeval.reports.patterns.failures import Record
+from offeval.history.runs import Record, Run, leaf_checks
+from offeval.reports.pages.rendering import TEMPLATES, Histogram, write_page
+from offeval.reports.pages.rows import MAX_GROUPS, PageRow, RowBudget, case_row, origin_name
 from offeval.reports.patterns.grouping import PatternFinder, Patterns
 from offeval.reports.terminal import printable
 
@@ -66,19 +63,19 @@ class Figures:
 
 
 def write_run_page(path: Path, run: Run) -> None:
-    figures, finder = Figures(), PatternFinder(run.about)
-    rooms = {status: Room(limit) for status, limit in MAX_LISTED.items()}
-    rows: dict[int, Row] = {}
+    figures, finder = Figures(), PatternFinder(run.description)
+    budgets = {status: RowBudget(limit) for status, limit in MAX_LISTED.items()}
+    rows: dict[int, PageRow] = {}
     for position, record in enumerate(run.records()):
         figures.add(record)
         finder.add(position, record)
-        if row := rooms[record["status"]].admit(partial(_row, position, record)):
+        if row := budgets[record["status"]].admit(partial(_row, position, record)):
             rows[position] = row
     patterns = finder.patterns(embed=True)
     _add_patterns(rows, patterns)
     write_page(
         path,
-        "run.html",
+        TEMPLATES / "run.html",
         run=run,
         suites=_listed(list(figures.suites)),
         figures=figures,
@@ -89,20 +86,20 @@ def write_run_page(path: Path, run: Run) -> None:
             "suite": _worst_first(figures.suites) if len(figures.suites) > 1 else [],
         },
         max_groups=MAX_GROUPS,
-        settings=", ".join(_settings(run.about.get("settings", {}))),
+        settings=", ".join(_settings(run.description.settings)) if run.description else "",
         # What went wrong comes first.
         rows=sorted(rows.values(), key=lambda row: (list(MAX_LISTED).index(row["state"]), row["key"])),
     )
 
 
-def _row(position: int, record: Record) -> Row:
+def _row(position: int, record: Record) -> PageRow:
     row = case_row(position, record, record["status"], _TONES[record["status"]])
     if record["status"] == "fail":
         row["facets"]["kind"] = [row["why"]]
     return row
 
 
-def _add_patterns(rows: dict[int, Row], patterns: Patterns) -> None:
+def _add_patterns(rows: dict[int, PageRow], patterns: Patterns) -> None:
     """Every example can be opened, wherever it stands in the run."""
     for pattern in (*patterns.kinds, *patterns.topics):
         rows |= {example.position: _row(example.position, example.record) for example in pattern.examples}
@@ -122,8 +119,8 @@ def _listed(names: list[str]) -> str:
 
 def _settings(settings: Mapping[str, Any]) -> Iterator[str]:
     """Those that a check does not show by itself."""
-    if settings.get("tags"):
+    if settings["tags"]:
         yield f"only the tags {' and '.join(settings['tags'])}"
-    if settings.get("fail_under") is not None:
+    if settings["fail_under"] is not None:
         yield f"--fail-under {settings['fail_under']:g}"
-    yield from (f"--{name.replace('_', '-')}" for name in ("fast", "trust_judge", "redact") if settings.get(name))
+    yield from (f"--{name.replace('_', '-')}" for name in ("fast", "trust_judge", "redact") if settings[name])

@@ -1,13 +1,11 @@
 """What a result says of its failure: the check that decided it, and its kind."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any, Self
+from typing import Self
 
-from offeval.history.scorecards import leaf_checks
-
-Record = Mapping[str, Any]
-"""A case's result or a check's, as `to_dict` gives it."""
+from offeval.history.runs import Record, leaf_checks
+from offeval.history.upgrade import current_kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -44,8 +42,8 @@ def _failed_leaves(record: Record) -> Iterator[Record]:
 
 def _kind(record: Record, check: Record) -> str:
     details = check["details"]
-    if details.get("kind") not in (None, "doubt"):
-        return str(details["kind"])
+    if kind := current_kind(details.get("kind")):
+        return kind
     if not (record["response"] or "").strip():
         return "empty response"
     if "closer_to" in details:

@@ -2,15 +2,14 @@
 
 import random
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import median
-from typing import Any
 
 from offeval.core.errors import SetupError
-from offeval.history.runs import Run
-from offeval.history.scorecards import leaf_checks
-from offeval.reports.patterns.failures import FailedCase, Record
+from offeval.history.description import RunDescription
+from offeval.history.runs import Record, Run, leaf_checks
+from offeval.reports.patterns.failures import FailedCase
 
 TOPICS_FROM = 12
 """Fewer failures than this are quicker to read than to group."""
@@ -48,21 +47,22 @@ class Patterns:
 
 def find_patterns(run: Run, *, embed: bool = False) -> Patterns:
     """Topics come from cached vectors. Missing ones are made only with `embed`, or after a slow run."""
-    finder = PatternFinder(run.about)
+    finder = PatternFinder(run.description)
     for position, record in enumerate(run.records()):
         finder.add(position, record)
-    return finder.patterns(embed=embed or run.about.get("seconds", 0) >= SLOW_RUN_SECONDS)
+    was_slow = run.description is not None and run.description.seconds >= SLOW_RUN_SECONDS
+    return finder.patterns(embed=embed or was_slow)
 
 
 class PatternFinder:
-    def __init__(self, about: Mapping[str, Any]) -> None:
-        self._about = about
+    def __init__(self, description: RunDescription | None) -> None:
+        self._description = description
         self._counts: Counter[str] = Counter()
         self._candidates: defaultdict[str, list[FailedCase]] = defaultdict(list)
         self._sample: list[FailedCase] = []
         self._random = random.Random(0)
         self._used_a_model = False
-        self._redacted = bool(about.get("redacted") or about.get("settings", {}).get("redact"))
+        self._redacted = bool(description and (description.redacted or description.settings["redact"]))
 
     def add(self, position: int, record: Record) -> None:
         self._redacted |= record["redacted"]
@@ -98,13 +98,14 @@ class PatternFinder:
         if len(self._sample) < TOPICS_FROM:
             return f"there are fewer than {TOPICS_FROM} failures"
         if not self._used_a_model:
-            why = "the run has only rule checks" if self._about else "the file names no scoring model"
+            why = "the run has only rule checks" if self._description else "the file names no scoring model"
             return f"{why}, so no model is loaded for it"
         from offeval.reports.patterns.topics import NoTopicsError, Permissions, find_topics
 
-        read = self._about.get("settings", {}).get("cache", True) and not self._redacted
+        run = self._description
+        read = (run is None or run.settings["cache"]) and not self._redacted
         # A run that does not say whether it was redacted may have been, so nothing of it is cached.
-        may = Permissions(read, write_cache=read and self._about.get("redacted") is False, embed=embed)
+        may = Permissions(read, write_cache=read and run is not None and run.redacted is False, embed=embed)
         try:
             topics = find_topics(self._sample, may)
         except (NoTopicsError, SetupError, OSError) as error:  # the results stand without topics

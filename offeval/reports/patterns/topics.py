@@ -1,4 +1,8 @@
-"""Groups failures by what their cases are about, and names each group by the words that set it apart."""
+"""Groups failures by what their cases are about, and names each group by the words that set it apart.
+
+This is the only part of a report that touches a model. Topics come from the vectors that scoring cached, and the
+embedder loads only if those are missing and `Permissions.embed` allows it: a judged run would otherwise have no topics.
+"""
 
 import math
 from collections import Counter
