@@ -6,7 +6,7 @@ responses and runs its checks. `record`, in `execute`, takes the results. `savin
 
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Set
-from contextlib import AbstractContextManager, closing, nullcontext
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import chain, groupby, islice
@@ -248,7 +248,7 @@ class BatchRunner:
         """Every model that this run could come to use."""
         if any({"judge", "verifier"}.intersection(work_in(case)) for case in self._examples):
             for helper in (self.models.verifier, self.models.default_embedder):
-                with contextlib.suppress(SetupError):  # it is raised again if the model is needed
+                with suppress(SetupError):  # it is raised again if the model is needed
                     helper()
         return self._boundary.description([model.use for model in self.models.chosen()])
 
