@@ -6,26 +6,16 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Unpack, cast
 
-from offeval.checks.registry import find_check
-from offeval.core.cases import Case, Suite
-from offeval.core.errors import InputError, OffevalError
-from offeval.core.expectations import Reference
+from offeval.core.errors import OffevalError
 from offeval.core.results import CaseResult, CheckResult
-from offeval.core.settings import Device, Mode, Settings
+from offeval.core.settings import Device, Mode
 from offeval.evaluation import Evaluation
-from offeval.inputs.cells import as_prompt, as_text, as_texts
 from offeval.inputs.formats.frames import is_data_frame, items_of
-from offeval.inputs.loading import Reader, from_paths, from_rows, load
-from offeval.inputs.problems import Problems
-from offeval.inputs.references import read_facts
-from offeval.inputs.rows import Row
+from offeval.inputs.loading import Facts, Reader, from_pair, from_paths, from_rows, load
 from offeval.inputs.settings.options import Options
-from offeval.pipeline.run import execute
+from offeval.pipeline.flow import execute
 
 _logger = logging.getLogger("offeval")
-
-Facts = Mapping[str, Sequence[str | Mapping[str, Any]]]
-"""`{"facts": ["One fact.", {"text": "Another.", "optional": True}]}`"""
 
 
 def evaluate(
@@ -68,7 +58,7 @@ def similarity(
         device=device,
         cache=cache,
     )
-    return _evaluate(one_pair(reference, response, None, {"similarity": {}}), options).results[0].checks[0]
+    return _evaluate(from_pair(reference, response, None, {"similarity": {}}), options).results[0].checks[0]
 
 
 def adherence(
@@ -90,14 +80,14 @@ def adherence(
     options = Options(
         threshold=threshold, votes=votes, fast=fast, judge=judge, trust_judge=trust_judge, device=device, cache=cache
     )
-    read = one_pair(reference, response, question, {"adherence": {"criteria": criteria, "strict": strict}})
+    read = from_pair(reference, response, question, {"adherence": {"criteria": criteria, "strict": strict}})
     return _evaluate(read, options).results[0].checks[0]
 
 
 def assert_similar(reference: str | Sequence[str], response: str, **options: Unpack[Options]) -> CheckResult:
     """For tests: raises AssertionError unless `similarity` passes, and `OffevalError` if it cannot be scored."""
     __tracebackhide__ = True
-    return _asserted(one_pair(reference, response, None, {"similarity": {}}), options)
+    return _asserted(from_pair(reference, response, None, {"similarity": {}}), options)
 
 
 def assert_adheres(
@@ -112,7 +102,7 @@ def assert_adheres(
     """For tests: raises AssertionError unless `adherence` passes, and `OffevalError` if it cannot be scored."""
     __tracebackhide__ = True
     own = {"criteria": criteria, "strict": strict}
-    return _asserted(one_pair(reference, response, question, {"adherence": own}), options)
+    return _asserted(from_pair(reference, response, question, {"adherence": own}), options)
 
 
 def _asserted(read: Reader, options: Options) -> CheckResult:
@@ -125,48 +115,6 @@ def _asserted(read: Reader, options: Options) -> CheckResult:
     _, _, lines = unstyled(case_block(result, verbose=False)).partition("\n")
     # An error is no AssertionError, so that a test which expects a wrong answer does not pass on one.
     raise (OffevalError if result.status == "error" else AssertionError)(f"{one_line(result.reason)}\n{lines.rstrip()}")
-
-
-def one_pair(
-    reference: str | Sequence[str] | Facts,
-    response: str,
-    question: str | None,
-    checks: Mapping[str, Mapping[str, Any]],
-) -> Reader:
-    """A suite of one case. `checks` gives the own fields of each, by its name."""
-    if problem := Row.of(1, {"texts": [reference, response, question, *map(dict, checks.values())]}).problem:
-        raise InputError(f"The pair {problem}")
-    given = _reference(reference)
-
-    def read(settings: Settings, _: Problems) -> list[Suite]:
-        if settings.asks_anew or settings.expectations:
-            raise InputError("A pair has its response and its check. For a model under test or metrics, use evaluate.")
-        expectations = tuple(
-            find_check(name).build(settings, references=(), **own).with_reference(given) for name, own in checks.items()
-        )
-        case = Case(
-            "1",
-            "pair",
-            "The pair",
-            expectations,
-            as_prompt(question),
-            as_text(response),
-            redaction=settings.redaction_for(),
-        )
-        return [Suite("pair", 1, (case,).__iter__, (case,))]
-
-    return read
-
-
-def _reference(given: str | Sequence[str] | Facts) -> Reference:
-    if not isinstance(given, Mapping):
-        return Reference(as_texts(given, listed=False))
-    if given.keys() != {"facts"}:
-        raise InputError('The reference: as a dict, it has one key, as in {"facts": ["One fact.", "Another."]}.')
-    try:
-        return Reference.of_facts(read_facts(given["facts"]))
-    except ValueError as error:
-        raise InputError(f"The reference: {error}") from error
 
 
 def _evaluate(read: Reader, options: Options, *, save: bool = False, frame: Any = None) -> Evaluation:

@@ -1,4 +1,4 @@
-"""pytest loads this in every project that has offeval installed, so it imports nothing until it meets a scenario."""
+"""pytest loads this in every project that has offeval installed, so it imports little until it meets a scenario."""
 
 from __future__ import annotations
 

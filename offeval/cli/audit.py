@@ -2,17 +2,15 @@
 
 import functools
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, get_args
+from typing import Annotated, get_args
 
 import typer
 from typer import Argument, Option
 
 from offeval.cli import flags
-from offeval.cli.run import show
+from offeval.cli.streams import show
 from offeval.core.errors import InputError
-
-if TYPE_CHECKING:
-    from offeval.inputs.settings.options import Options
+from offeval.inputs.settings.options import Options
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -20,6 +18,7 @@ _FAILING = ("conflict", "duplicate", "empty", "overlong")
 
 
 @app.command()
+@flags.with_options(*flags.MODELS, *flags.READING, "redact", tags="Audit the cases that have any of these tags.")
 def audit(
     paths: Annotated[list[str], Argument(metavar="PATH...", help="Scenario files, folders, globs or datasets.")],
     fail_on: Annotated[
@@ -30,23 +29,10 @@ def audit(
     max_checks: Annotated[
         int, Option(metavar="N", min=0, help="The most close pairs that the verifier reads.")
     ] = 10_000,
-    output: Annotated[
-        list[Path] | None, Option("--output", "-o", metavar="FILE", help="Every finding. Repeatable: .json or .jsonl.")
-    ] = None,
-    verbose: Annotated[bool, Option("--verbose", "-v", help="Show every finding, whole.")] = False,
-    tags: Annotated[list[str] | None, Option(metavar="T", help="Audit the cases that have any of these tags.")] = None,
-    embedder: flags.Embedder = None,
-    device: flags.Device = None,
-    no_cache: flags.NoCache = False,
-    config: flags.Config = None,
-    redact: Annotated[bool, Option("--redact", help="Hide secrets in everything that is written.")] = False,
-    offline: flags.Offline = False,
-    encoding: flags.Encoding = None,
-    id_column: flags.Column = None,
-    question_column: flags.Column = None,
-    reference_column: flags.Column = None,
-    response_column: flags.Column = None,
-    context_column: flags.Column = None,
+    output: Annotated[list[Path] | None, flags.outputs("Every finding. Repeatable: .json or .jsonl.")] = None,
+    verbose: Annotated[bool, flags.verbose("Show every finding, whole.")] = False,
+    *,
+    options: Options,
 ) -> None:
     """Find duplicates, conflicts, and empty or overlong references, and say how narrow the topics are.
 
@@ -61,18 +47,7 @@ def audit(
     from offeval.reports.progress import notice, progress
 
     failing = _failing_kinds(fail_on)
-    options: Options = {
-        "metrics": "similarity",  # so that a dataset's cases hold their references, whatever the settings measure
-        "tags": tags,
-        "embedder": embedder,
-        "device": device,
-        "cache": not no_cache,
-        "config": config,
-        "redact": redact,
-        "offline": offline or None,
-        "encoding": encoding,
-        "columns": flags.named_columns(id_column, question_column, reference_column, response_column, context_column),
-    }
+    options["metrics"] = "similarity"  # so that a dataset's cases hold their references, whatever the settings say
     once = functools.cache(notice)
     suites, settings = load(from_paths(paths), options, once)
     boundary = Boundary.of(suites, settings)
@@ -86,10 +61,10 @@ def audit(
 
 
 def _failing_kinds(given: list[str] | None) -> set[str]:
-    from offeval.audit.results import Kind
+    from offeval.audit.results import FindingKind
     from offeval.inputs.problems import suggestion
 
-    known = [kind for kind in (*get_args(Kind), "none") if kind != "unreadable"]
+    known = [kind for kind in (*get_args(FindingKind), "none") if kind != "unreadable"]
     named = {name.strip().lower() for each in given or _FAILING for name in each.split(",")}
     if unknown := named.difference(known):
         raise InputError(f"--fail-on: `{min(unknown)}` is not a kind of finding. {suggestion(min(unknown), known)}")

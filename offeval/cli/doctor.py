@@ -1,8 +1,11 @@
 """`offeval doctor`."""
 
+from pathlib import Path
+
 import typer
 
 from offeval.cli import flags
+from offeval.inputs.settings.options import Options
 
 app = typer.Typer(rich_markup_mode=None)
 
@@ -10,7 +13,8 @@ _LABELS = {"ok": "ok", "note": "note", "problem": "PROBLEM"}
 
 
 @app.command()
-def doctor(config: flags.Config = None) -> None:
+@flags.with_options("config")
+def doctor(options: Options) -> None:
     """Check the settings, models, devices and disk, and say what could reach the network.
 
     It contacts nothing. Exit status: 0, or 2 if there is a problem.
@@ -18,8 +22,8 @@ def doctor(config: flags.Config = None) -> None:
     from offeval.doctor.report import diagnose
     from offeval.reports.terminal import printable
 
-    problems = set()
-    for heading, diagnoses in diagnose(config):
+    config, problems = options.get("config"), set()
+    for heading, diagnoses in diagnose(Path(config) if config else None):
         typer.echo(heading)
         for diagnosis in diagnoses:
             text = printable(diagnosis.text).replace("\n", "\n" + " " * 11)

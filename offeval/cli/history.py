@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
-from offeval.cli.run import show
+from offeval.cli import flags
+from offeval.cli.streams import show
 from offeval.core.errors import InputError
 
 if TYPE_CHECKING:
@@ -65,10 +66,8 @@ def compare(
     after: Annotated[
         str, Argument(metavar="[AFTER]", help="The same. Default: latest.", show_default=False)
     ] = "latest",
-    output: Annotated[
-        list[Path] | None, Option("--output", "-o", metavar="FILE", help="Repeatable: .html, .md or .json.")
-    ] = None,
-    verbose: Annotated[bool, Option("--verbose", "-v", help="List every case that changed.")] = False,
+    output: Annotated[list[Path] | None, flags.outputs("Repeatable: .html, .md or .json.")] = None,
+    verbose: Annotated[bool, flags.verbose("List every case that changed.")] = False,
     as_json: Json = False,
 ) -> None:
     """Say what changed between two runs, and whether it is more than noise.
@@ -142,7 +141,7 @@ def list_baselines() -> None:
     for path in baseline_files():
         try:
             card = read_baseline(path)
-            rows.append([card.name, tally_summary(card), describe(card.scorers), str(path)])
+            rows.append([card.name, tally_summary(card), describe(card.models), str(path)])
         except InputError as error:
             notice(str(error))
             rows.append([path.stem, "cannot be read", "", str(path)])

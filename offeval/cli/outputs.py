@@ -1,26 +1,16 @@
-"""The files that `--output` names."""
+"""Refuses an `--output` that could not be written, or that would replace something of value."""
 
 import os
 from collections.abc import Sequence
-from importlib import import_module
 from pathlib import Path
 
 from offeval.compare.baseline_paths import names_a_baseline
 from offeval.core.errors import InputError
-from offeval.history.runs import Run, is_part_of_a_run
-
-# A writer is imported only when it is used: some need libraries that are slow to load.
-_WRITERS = {
-    ".jsonl": ("result_files", "write_jsonl"),
-    ".csv": ("result_files", "write_csv"),
-    ".parquet": ("result_files", "write_parquet"),
-    ".xml": ("junit", "write_junit"),
-    ".md": ("markdown", "write_markdown"),
-    ".html": ("pages.run", "write_run_page"),
-}
+from offeval.history.runs import is_part_of_a_run
+from offeval.reports.registry import WRITERS
 
 
-def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], suffixes: Sequence[str] = tuple(_WRITERS)) -> None:
+def check_outputs(outputs: Sequence[Path], inputs: Sequence[Path], suffixes: Sequence[str] = tuple(WRITERS)) -> None:
     """Before the run, so that no work is lost to a mistyped name."""
     for output in outputs:
         if output.suffix.lower() not in suffixes:
@@ -42,8 +32,3 @@ def _is_read_from(output: Path, source: Path) -> bool:
     if str(source) == "-":  # as in `offeval run - --output data.csv < data.csv`
         return os.path.samestat(output.stat(), os.fstat(0))
     return source.exists() and output.samefile(source)
-
-
-def write_output(path: Path, run: Run) -> None:
-    module, writer = _WRITERS[path.suffix.lower()]
-    getattr(import_module(f"offeval.reports.{module}"), writer)(path, run)

@@ -5,9 +5,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
-from typer import Argument, Option
+from typer import Argument
 
-from offeval.cli.run import show
+from offeval.cli import flags
+from offeval.cli.streams import show
 
 if TYPE_CHECKING:
     from offeval.history.runs import Run
@@ -20,25 +21,21 @@ def report(
     name: Annotated[str, Argument(metavar="[RUN]", help="An id or its start, a label, or a result file.")] = "latest",
     output: Annotated[
         list[Path] | None,
-        Option(
-            "--output",
-            "-o",
-            metavar="FILE",
-            help="Repeatable: .html, .md, .xml, .jsonl, .csv or .parquet. Default: a page beside the results.",
-        ),
+        flags.outputs("Repeatable: .html, .md, .xml, .jsonl, .csv or .parquet. Default: a page beside the results."),
     ] = None,
 ) -> None:
     """Write a run's page, and show its summary and the patterns in its failures.
 
     Exit status: 0 if everything was written, even if cases failed; otherwise 2.
     """
-    from offeval.cli.outputs import check_outputs, write_output
+    from offeval.cli.outputs import check_outputs
     from offeval.history.runs import open_run
     from offeval.reports.progress import notice
+    from offeval.reports.registry import write_output
 
     # Only a page can say that a run is unfinished. Any other file would pass for the whole run.
     run = open_run(name, unfinished=all(path.suffix.lower() == ".html" for path in output or []))
-    outputs = output or [run.path / "report.html" if run.about else run.path.with_suffix(".report.html")]
+    outputs = output or [run.path / "report.html" if run.description else run.path.with_suffix(".report.html")]
     check_outputs(outputs, _sources(run))
     for path in outputs:
         write_output(path, run)
@@ -51,23 +48,23 @@ def report(
 
 def _sources(run: "Run") -> list[Path]:
     """The results, and the files that they were made from."""
-    inputs = filter(None, (*run.about.get("inputs", ()), run.about.get("responses")))
-    return [run.path, run.path / "results.jsonl", *(Path(each["source"]).absolute() for each in inputs)]
+    inputs = run.description.files if run.description else ()
+    return [run.path, run.path / "results.jsonl", *(Path(each.source).absolute() for each in inputs)]
 
 
 def _lines(run: "Run") -> Iterator[str]:
-    from offeval.core.results import CaseResult, ModelUse, Outcome, Summary
+    from offeval.core.results import CaseResult, Outcome, Summary
     from offeval.reports.patterns.grouping import PatternFinder
     from offeval.reports.patterns.render import pattern_lines
     from offeval.reports.terminal import summary_lines
 
-    summary, finder = Summary(), PatternFinder(run.about)
+    summary, finder = Summary(), PatternFinder(run.description)
     for position, record in enumerate(run.records()):
         summary.count(CaseResult.from_dict(record))
         finder.add(position, record)
     yield from pattern_lines(finder.patterns(embed=True))
     if summary.total:
-        models = tuple(ModelUse(**model) for model in run.about.get("models", ()))
-        totals, *details = summary_lines(Outcome(summary, models, {}, run.about.get("seconds", 0), {}))
-        yield totals if "seconds" in run.about else totals.removesuffix(" in 0.0 s")
+        models, seconds = (run.description.models, run.description.seconds) if run.description else ((), 0.0)
+        totals, *details = summary_lines(Outcome(summary, models, {}, seconds, {}))
+        yield totals if run.description else totals.removesuffix(" in 0.0 s")
         yield from details

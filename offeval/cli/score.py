@@ -6,10 +6,12 @@ import typer
 from typer import Argument, Option
 
 from offeval.cli import flags
-from offeval.cli.run import show
+from offeval.cli.streams import show
 from offeval.core.errors import InputError
+from offeval.inputs.settings.options import Options
 
 
+@flags.with_options("mode", "threshold", *flags.JUDGING, *flags.MODELS)
 def score(
     reference: Annotated[str, Argument(metavar="REFERENCE", help="The right answer.")],
     response: Annotated[str, Argument(metavar="RESPONSE", help="The answer to score.")],
@@ -17,25 +19,14 @@ def score(
     criteria: Annotated[str | None, Option(help="Your own definition of equivalent.")] = None,
     strict: Annotated[bool, Option("--strict", help="The response may add nothing to the reference.")] = False,
     metrics: Annotated[list[str] | None, Option("--metric", metavar="NAME", help="similarity or adherence.")] = None,
-    mode: flags.Mode = None,
-    threshold: flags.Threshold = None,
-    votes: flags.Votes = None,
-    fast: flags.Fast = False,
-    judge: flags.Judge = None,
-    trust_judge: flags.TrustJudge = False,
-    embedder: flags.Embedder = None,
-    device: flags.Device = None,
-    verbose: Annotated[bool, Option("--verbose", "-v", help="Show every vote.")] = False,
-    no_cache: flags.NoCache = False,
-    config: flags.Config = None,
-    offline: flags.Offline = False,
+    *,
+    options: Options,
+    verbose: Annotated[bool, flags.verbose("Show every vote.")] = False,
 ) -> None:
-    """Score one response against one reference, by both measures."""
-    from offeval.api import one_pair
+    """Score one response against one reference, by both similarity and adherence."""
     from offeval.core.results import CaseResult
-    from offeval.inputs.loading import load
-    from offeval.inputs.settings.options import Options
-    from offeval.pipeline.run import execute
+    from offeval.inputs.loading import from_pair, load
+    from offeval.pipeline.flow import execute
     from offeval.reports.progress import notice
     from offeval.reports.terminal import check_lines, model_lines
 
@@ -43,20 +34,7 @@ def score(
     if unknown := set(metrics or ()) - checks.keys():
         raise InputError(f"--metric: `{min(unknown)}` does not compare a pair. Use similarity or adherence.")
     chosen = {name: own for name, own in checks.items() if not metrics or name in metrics}
-    options = Options(
-        mode=mode,
-        threshold=flags.parse_thresholds(threshold),
-        votes=votes,
-        fast=fast or None,
-        judge=judge,
-        embedder=embedder,
-        device=device,
-        cache=not no_cache,
-        trust_judge=trust_judge,
-        config=config,
-        offline=offline or None,
-    )
-    suites, settings = load(one_pair(reference, response, question, chosen), options, notice)
+    suites, settings = load(from_pair(reference, response, question, chosen), options, notice)
     results: list[CaseResult] = []
     outcome, _ = execute(suites, settings, notice, save=False, keep=results.extend)
     show(line for check in results[0].checks for line in check_lines(check, verbose=verbose))

@@ -1,10 +1,18 @@
-"""Standard output and error that outlive their reader."""
+"""Printing, to a standard output and error that outlive their reader."""
 
 import errno
 import io
 import os
 import sys
+from collections.abc import Iterable
 from typing import Any, TextIO
+
+import typer
+
+
+def show(lines: Iterable[str]) -> None:
+    for line in lines:
+        typer.echo(line, color=False if os.environ.get("NO_COLOR") else None)
 
 
 class _Pipe(io.FileIO):

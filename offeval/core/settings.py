@@ -3,18 +3,16 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from offeval.core.cases import DEFAULT_PATTERNS, Redaction, split_tags
+from offeval.core.choices import MAX_VOTES as MAX_VOTES
+from offeval.core.choices import VOTES as VOTES
+from offeval.core.choices import Device as Device
+from offeval.core.choices import Mode as Mode
 
 OPENAI_URL = "https://api.openai.com/v1"
 OLLAMA_URL = "http://localhost:11434/v1"
-
-VOTES = 3
-MAX_VOTES = 99
-
-Mode = Literal["auto", "embedding", "llm"]
-Device = Literal["auto", "cpu", "cuda", "mps"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,11 +53,13 @@ class Choice:
 
 @dataclass(frozen=True, slots=True)
 class Settings:
+    """A field that an option sets has the option's name. `run.json` keeps each field under its name."""
+
     metrics: tuple[str, ...] = ("adherence",)
     expectations: tuple[Mapping[str, Any], ...] = ()
     """The metrics that Python gave in the shape of a scenario's `expected`."""
     thresholds: Mapping[str, float] = field(default_factory=dict)
-    """By type of expectation. Like `mode`, `votes`, `timeout` and `retries`, they apply where a case sets none."""
+    """By type of check. Like `mode`, `votes`, `timeout` and `retries`, they apply where a case sets none."""
     mode: Mode = "auto"
     votes: int = VOTES
     fast: bool = False

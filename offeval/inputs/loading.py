@@ -6,20 +6,28 @@ from pathlib import Path
 from typing import Any
 
 from offeval.checks.base import checks_of
+from offeval.checks.registry import find_check
 from offeval.core.cases import Case, Redaction, Suite, Target
 from offeval.core.errors import InputError
+from offeval.core.expectations import Reference
 from offeval.core.settings import Settings
+from offeval.inputs.cells import as_prompt, as_text, as_texts
 from offeval.inputs.datasets.reader import read_dataset
 from offeval.inputs.formats.registry import STANDARD_INPUT
 from offeval.inputs.problems import Problems
+from offeval.inputs.references import read_facts
 from offeval.inputs.responses import join_responses
 from offeval.inputs.rows import Row, Rows
-from offeval.inputs.settings.options import Options, build_settings, with_bare_threshold
+from offeval.inputs.settings.build import build_settings, with_bare_threshold
+from offeval.inputs.settings.options import Options
 from offeval.inputs.settings.values import checked_thresholds
 from offeval.inputs.suites import read_suites
 from offeval.redaction.boundary import Boundary
 
 Reader = Callable[[Settings, Problems], list[Suite]]
+
+Facts = Mapping[str, Sequence[str | Mapping[str, Any]]]
+"""`{"facts": ["One fact.", {"text": "Another.", "optional": True}]}`"""
 
 
 def from_paths(paths: Sequence[str | Path]) -> Reader:
@@ -40,6 +48,48 @@ def from_rows(rows: Iterable[Mapping[str, Any]]) -> Reader:
             raise InputError(f"rows:{number}: is a {type(cells).__name__}. Give a dict of columns for each case.")
         numbered.append(Row.of(number, cells))
     return lambda settings, problems: [read_dataset("rows", "rows", numbered.__iter__, settings, problems)]
+
+
+def from_pair(
+    reference: str | Sequence[str] | Facts,
+    response: str,
+    question: str | None,
+    checks: Mapping[str, Mapping[str, Any]],
+) -> Reader:
+    """A suite of one case. `checks` gives the own fields of each, by its name."""
+    if problem := Row.of(1, {"texts": [reference, response, question, *map(dict, checks.values())]}).problem:
+        raise InputError(f"The pair {problem}")
+    given = _reference(reference)
+
+    def read(settings: Settings, _: Problems) -> list[Suite]:
+        if settings.asks_anew or settings.expectations:
+            raise InputError("A pair has its response and its check. For a model under test or metrics, use evaluate.")
+        expectations = tuple(
+            find_check(name).build(settings, references=(), **own).with_reference(given) for name, own in checks.items()
+        )
+        case = Case(
+            "1",
+            "pair",
+            "The pair",
+            expectations,
+            as_prompt(question),
+            as_text(response),
+            redaction=settings.redaction_for(),
+        )
+        return [Suite("pair", 1, (case,).__iter__, (case,))]
+
+    return read
+
+
+def _reference(given: str | Sequence[str] | Facts) -> Reference:
+    if not isinstance(given, Mapping):
+        return Reference(as_texts(given, listed=False))
+    if given.keys() != {"facts"}:
+        raise InputError('The reference: as a dict, it has one key, as in {"facts": ["One fact.", "Another."]}.')
+    try:
+        return Reference.of_facts(read_facts(given["facts"]))
+    except ValueError as error:
+        raise InputError(f"The reference: {error}") from error
 
 
 def load(read: Reader, options: Options, notice: Callable[[str], None]) -> tuple[list[Suite], Settings]:

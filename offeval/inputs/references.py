@@ -9,6 +9,7 @@ from offeval.inputs.cells import PYTHON_LIST, as_text, as_texts, is_empty, spelt
 from offeval.inputs.columns import FACTS, holds_lists, normal
 
 _SQUAD_TEXTS = re.compile(rf"""['"]text['"]: ?(?:array\()?({PYTHON_LIST.pattern})""")
+_BOOLEANS = {"true": True, "false": False, "none": False}  # a scenario file gives them as text
 
 
 def read_reference(cell: Any, column: str, response: str | None) -> Reference:
@@ -53,9 +54,6 @@ def _unspelt(text: str, column: str, response: str | None) -> Any:
             '`references`. If the list is the answer, make it the one item of another: ["[1, 2]"].'
         )
     return items
-
-
-_BOOLEANS = {"true": True, "false": False, "none": False}  # a scenario file gives them as text
 
 
 def read_facts(items: Any) -> tuple[GivenFact, ...]:

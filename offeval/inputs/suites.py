@@ -14,9 +14,10 @@ from offeval.inputs.datasets.reader import read_dataset
 from offeval.inputs.formats.registry import STANDARD_INPUT, SUFFIXES, is_piped, name_of, open_table, suffix_of
 from offeval.inputs.problems import Problems
 from offeval.inputs.rows import Rows
+from offeval.inputs.settings.build import SETTINGS_FILES
 
 _SCENARIO_SUFFIXES = (".yaml", ".yml")
-_SETTINGS_FILES = ("offeval.yaml", "offeval.yml", "artemis.config.yaml", "artemis.config.yml", "artemis.yaml")
+_SETTINGS_FILES = (*SETTINGS_FILES, "artemis.config.yaml", "artemis.config.yml", "artemis.yaml")
 _MAX_NAMED = 20
 
 

@@ -219,10 +219,10 @@ def test_other_tools_exports(name, content):
 
 def test_an_empty_response_column_is_filled_only_when_that_is_what_the_user_means(tmp_path):
     goldens, crashed = "input,actual_output,expected_output\nQ,,A\n", "input,response,reference\nQ,,A\n"
-    (tmp_path / "offeval.yaml").write_text("command: cat\n")
     assert not read(goldens)[0].awaits_response
-    assert read(goldens, config=tmp_path / "offeval.yaml")[0].awaits_response
-    assert not read(crashed, config=tmp_path / "offeval.yaml")[0].awaits_response
+    (tmp_path / "offeval.yaml").write_text("command: cat\n")  # it is in the working folder, so it is read
+    assert read(goldens)[0].awaits_response
+    assert not read(crashed)[0].awaits_response
     assert read(crashed, command="cat")[0].awaits_response
 
 

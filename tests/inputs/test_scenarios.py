@@ -39,7 +39,7 @@ def test_text_stays_as_typed(read, text):
 
 def test_a_schema_is_read_as_yaml_1_2(read):
     (only,) = read(expecting('{type: json_schema, schema: {enum: [no, 010, 1e3, true, null, "5", 1_000]}}'))
-    assert only.expectations[0].schema == {"enum": ["no", 10, 1000.0, True, None, "5", "1_000"]}
+    assert only.expectations[0].definition == {"enum": ["no", 10, 1000.0, True, None, "5", "1_000"]}
 
 
 JSON = st.recursive(

@@ -16,12 +16,12 @@ pytestmark = pytest.mark.usefixtures("in_process")
 ROOT = Path(__file__).parents[2]
 
 
-@pytest.mark.parametrize("measure", [offeval.similarity, offeval.adherence])
-def test_a_result_is_true_only_if_it_passed(measure):
-    assert measure(REFERENCE, RIGHT["reworded"])
-    wrong = measure([REFERENCE], WRONG["negated"])
+@pytest.mark.parametrize("check", [offeval.similarity, offeval.adherence])
+def test_a_result_is_true_only_if_it_passed(check):
+    assert check(REFERENCE, RIGHT["reworded"])
+    wrong = check([REFERENCE], WRONG["negated"])
     assert (bool(wrong), wrong.status) == (False, "fail")
-    error = measure("", "Anything")
+    error = check("", "Anything")
     assert (bool(error), error.status, error.score) == (False, "error", None)
 
 

@@ -8,8 +8,7 @@ from xml.etree import ElementTree
 from examples import REFERENCE, RIGHT, asks, case
 
 from offeval import pytest_plugin
-from offeval.inputs.scenarios.schema import Scenario
-from offeval.inputs.yaml.validation import editor_schema
+from offeval.inputs.scenarios.schema import scenario_schema
 
 # Logs the size of each batch.
 CONFTEST = """
@@ -97,7 +96,8 @@ def test_a_project_that_does_not_use_it_pays_nothing(offeval):
     offeval.write(
         "test_own.py",
         "import sys\ndef test_imports():\n"
-        "    assert {m for m in sys.modules if m.startswith('offeval')} == {'offeval', 'offeval.pytest_plugin'}\n",
+        "    ours = {m for m in sys.modules if m.startswith('offeval.')}\n"
+        "    assert ours == {'offeval.pytest_plugin', 'offeval.checks', 'offeval.checks.registry'}\n",
     )
     done = run_pytest(offeval)
     assert (done.returncode, "1 passed" in done.stdout, "= offeval =" in done.stdout) == (0, True, False), done.stdout
@@ -116,7 +116,7 @@ def test_faults_in_a_scenario_or_the_set_up_are_errors_with_the_command_line_s_m
 
 
 def test_every_type_of_expectation_marks_a_file_as_a_scenario():
-    fields = [section.get("properties", {}).get("type", {}) for section in editor_schema(Scenario)["$defs"].values()]
+    fields = [section.get("properties", {}).get("type", {}) for section in scenario_schema()["$defs"].values()]
     types = {name for field in fields for name in field.get("enum", [field.get("const")]) if name}
     assert len(types) >= 15
-    assert {name for name in types if not pytest_plugin._OUR_TYPE.search(f"type: {name}".encode())} == set()
+    assert {name for name in types if not pytest_plugin._has_our_types(f"type: {name}".encode())} == set()

@@ -3,16 +3,16 @@
 import csv
 import re
 from collections import deque
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from itertools import islice
 from typing import Any
 
 from offeval.core.errors import InputError
 from offeval.inputs.columns import count_known
+from offeval.inputs.files import DataFile, read_lines
 from offeval.inputs.formats.headers import ROWS_SEARCHED, LaterHeaders, column_names, find_header, named_cells
-from offeval.inputs.problems import read_lines
-from offeval.inputs.rows import MAX_ROW_CHARACTERS, Row
-from offeval.inputs.spool import DataFile
+from offeval.inputs.rows import MAX_ROW_CHARACTERS, Row, Rows
 
 _SEPARATORS = ",;\t|"
 _LINE_BREAK = re.compile(r"[\r\n]+")
@@ -20,7 +20,11 @@ _MAX_UNCLOSED_QUOTES = 100  # each one has the lines after it read again
 _BAD_QUOTE = 'has a quote that is out of place. Put quotes around the whole cell, and write a quote inside it as "".'
 
 
-def delimited_rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
+def open_csv(path: DataFile, named: Mapping[str, str], _notice: Callable[[str], None]) -> Rows:
+    return partial(_rows, path, named)
+
+
+def _rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
     csv.field_size_limit(max(csv.field_size_limit(), MAX_ROW_CHARACTERS))
     skipped, dialect = _find_layout(path, named)
     separator = dialect["delimiter"]

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from offeval.core.errors import InputError
-from offeval.inputs.problems import open_bytes
-from offeval.inputs.spool import DataFile, Spool
+from offeval.inputs.files import DataFile, Spool, open_bytes
 
 _BLOCK_BYTES = 1 << 20
 _EXCEL_ENCODINGS = ["utf_16", "cp1252"]

@@ -17,10 +17,9 @@ from openpyxl.utils.escape import unescape  # type: ignore[import-untyped]
 from offeval.core.errors import InputError
 from offeval.inputs.cells import as_text
 from offeval.inputs.columns import count_known
+from offeval.inputs.files import DataFile, Spool, open_bytes
 from offeval.inputs.formats.headers import ROWS_SEARCHED, LaterHeaders, column_names, find_header, named_cells
-from offeval.inputs.problems import open_bytes
 from offeval.inputs.rows import FormulaError, Row, Rows, plain
-from offeval.inputs.spool import DataFile, Spool
 
 MAX_UNPACKED_BYTES = 2_000_000_000
 MAX_PACKING_RATIO = 500

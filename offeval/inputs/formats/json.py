@@ -1,18 +1,27 @@
-"""Reads the rows of a .json file, one at a time, in the layouts that tools export."""
+"""Reads the rows of a .json or .jsonl file, one at a time, in the layouts that tools export."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 from offeval.core.errors import InputError
 from offeval.inputs.columns import holds_answers
-from offeval.inputs.formats.json_lines import json_lines
-from offeval.inputs.formats.json_scanner import JsonScanner
-from offeval.inputs.problems import open_text
-from offeval.inputs.rows import MAX_ROW_CHARACTERS, Row, rows_of_columns
-from offeval.inputs.spool import DataFile
+from offeval.inputs.files import DataFile, open_text
+from offeval.inputs.formats.json_scanner import JsonScanner, json_lines
+from offeval.inputs.rows import MAX_ROW_CHARACTERS, Row, Rows, rows_of_columns
 
 
-def json_file_rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
+def open_json(path: DataFile, named: Mapping[str, str], _notice: Callable[[str], None]) -> Rows:
+    return partial(_json_rows, path, named)
+
+
+def open_json_lines(path: DataFile, named: Mapping[str, str], _notice: Callable[[str], None]) -> Rows:
+    first, second = _first_lines(path)
+    is_one_list = first == "[" or (first.startswith("[{") and (not second or first.endswith(",")))
+    return partial(_json_rows, path, named) if is_one_list else partial(json_lines, path)
+
+
+def _json_rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
     with open_text(path) as file:
         scanner = JsonScanner(path, file)
         if scanner.peek() != "{":
@@ -44,12 +53,6 @@ def json_file_rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
                     scanner.skip()
         while scanner.peek():
             yield scanner.row()
-
-
-def jsonl_file_rows(path: DataFile, named: Mapping[str, str]) -> Iterator[Row]:
-    first, second = _first_lines(path)
-    is_one_list = first == "[" or (first.startswith("[{") and (not second or first.endswith(",")))
-    return json_file_rows(path, named) if is_one_list else json_lines(path)
 
 
 def _first_lines(path: DataFile) -> tuple[str, str]:

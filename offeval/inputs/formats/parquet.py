@@ -1,24 +1,28 @@
 """Reads the rows of a Parquet file, a batch at a time."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from offeval.core.errors import InputError
+from offeval.inputs.files import DataFile, open_bytes
 from offeval.inputs.formats.class_labels import class_names, with_class_names
 from offeval.inputs.formats.headers import column_names
-from offeval.inputs.problems import open_bytes
-from offeval.inputs.rows import MAX_ROW_CHARACTERS, Row
-from offeval.inputs.spool import DataFile
+from offeval.inputs.rows import MAX_ROW_CHARACTERS, Row, Rows
 
 _BATCH_ROWS = 128  # few, as rows that repeat one long text take next to no room in the file
 _BATCH_BYTES = 16_000_000
 _ALREADY_PLAIN = (pa.types.is_string, pa.types.is_large_string, pa.types.is_integer, pa.types.is_boolean)
 
 
-def parquet_rows(path: DataFile, _named: Mapping[str, str]) -> Iterator[Row]:
+def open_parquet(path: DataFile, _named: Mapping[str, str], _notice: Callable[[str], None]) -> Rows:
+    return partial(_rows, path)
+
+
+def _rows(path: DataFile) -> Iterator[Row]:
     with open_bytes(path) as file:
         try:
             # Without a buffer, a whole row group is read at once, and that may be the whole file.

@@ -1,34 +1,50 @@
-"""Opens a dataset with the reader for its kind."""
+"""The formats of dataset, and the opening of a file or a pipe with the reader for its own."""
 
 import re
 import sys
 from collections.abc import Callable, Mapping
-from functools import partial
 from pathlib import Path
+from pkgutil import resolve_name
+from typing import NamedTuple
 
 from offeval.core.errors import InputError
-from offeval.inputs.formats.csv import delimited_rows
+from offeval.inputs.files import DataFile, Spool, open_bytes
 from offeval.inputs.formats.decoding import first_block_not_utf8, gunzipped, in_utf8
-from offeval.inputs.formats.json import json_file_rows, jsonl_file_rows
-from offeval.inputs.problems import open_bytes
 from offeval.inputs.rows import Rows
-from offeval.inputs.spool import DataFile, Spool
 
 STANDARD_INPUT = "-"
-SUFFIXES = (".csv", ".tsv", ".txt", ".jsonl", ".ndjson", ".json", ".parquet", ".xlsx")
-_GZIP = ".gz"
-# A pipe has no extension, so its first bytes tell its kind.
-_BEGINNINGS = {
-    _GZIP: rb"\x1f\x8b",
-    ".parquet": rb"PAR1",
-    ".xlsx": rb"PK\x03\x04",
-    ".json": rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\]])",
-}
+_GZIP_SUFFIX = ".gz"
+_GZIP_FIRST_BYTES = b"\x1f\x8b"
+
+RowReader = Callable[[DataFile, Mapping[str, str], Callable[[str], None]], Rows]
+"""It is given the file, the columns that the user named, and a function that takes notices."""
+
+
+class Format(NamedTuple):
+    suffixes: tuple[str, ...]
+    reader: str
+    """Where its `RowReader` is. It is imported only for a file that needs it, as some libraries are slow to load."""
+    first_bytes: bytes | None = None
+    """A pattern that tells it in a pipe, which has no suffix."""
+    is_text: bool = True
+    """Its reader is then given UTF-8, whatever the file's encoding."""
+
+
+FORMATS = (
+    Format((".csv", ".tsv", ".txt"), "offeval.inputs.formats.csv:open_csv"),
+    Format((".jsonl", ".ndjson"), "offeval.inputs.formats.json:open_json_lines"),
+    Format((".json",), "offeval.inputs.formats.json:open_json", rb"(\xef\xbb\xbf)?\s*(\{|\[\s*[{\]])"),
+    Format((".parquet",), "offeval.inputs.formats.parquet:open_parquet", rb"PAR1", is_text=False),
+    Format((".xlsx",), "offeval.inputs.formats.excel:open_workbook", rb"PK\x03\x04", is_text=False),
+)
+"""A pipe that begins like none of them is read as the first."""
+
+SUFFIXES = {suffix: format for format in FORMATS for suffix in format.suffixes}
 
 
 def suffix_of(path: Path) -> str:
     """That of `data.csv.gz` is `.csv`."""
-    return Path(path.name.lower().removesuffix(_GZIP)).suffix
+    return Path(path.name.lower().removesuffix(_GZIP_SUFFIX)).suffix
 
 
 def is_piped(path: Path) -> bool:
@@ -51,28 +67,27 @@ def open_table(
     if not piped and suffix_of(path) not in SUFFIXES:
         raise InputError(f"{path}: is not a kind of dataset that offeval reads. Save it as {', '.join(SUFFIXES)}.")
     file: DataFile = _spooled(path) if piped else path
-    if (_kind_of(file) if piped else path.suffix.lower()) == _GZIP:
+    if _start_of(file).startswith(_GZIP_FIRST_BYTES) if piped else path.suffix.lower() == _GZIP_SUFFIX:
         file = gunzipped(file)
-    suffix = _kind_of(file) if piped else suffix_of(path)
-    if suffix == ".xlsx":
-        from offeval.inputs.formats.excel import open_workbook  # openpyxl and pyarrow are slow to import
-
-        return open_workbook(file, named, notice)
-    if suffix == ".parquet":
-        from offeval.inputs.formats.parquet import parquet_rows
-
-        return partial(parquet_rows, file, named)
-    if encoding and unless_utf8 and first_block_not_utf8(file) is None:
-        encoding = "utf-8"
-    file = in_utf8(file, encoding, notice)
-    readers = {".json": json_file_rows, ".jsonl": jsonl_file_rows, ".ndjson": jsonl_file_rows}
-    return partial(readers.get(_kind_of(file) if piped else suffix, delimited_rows), file, named)
+    format = _format_by_content(file) if piped else SUFFIXES[suffix_of(path)]
+    if format.is_text:
+        if encoding and unless_utf8 and first_block_not_utf8(file) is None:
+            encoding = "utf-8"
+        file = in_utf8(file, encoding, notice)
+        if piped:  # UTF-16 shows what it holds only now
+            format = _format_by_content(file)
+    reader: RowReader = resolve_name(format.reader)
+    return reader(file, named, notice)
 
 
-def _kind_of(file: DataFile) -> str:
+def _format_by_content(file: DataFile) -> Format:
+    start = _start_of(file)
+    return next((each for each in FORMATS if each.first_bytes and re.match(each.first_bytes, start)), FORMATS[0])
+
+
+def _start_of(file: DataFile) -> bytes:
     with open_bytes(file) as content:
-        start = content.read(4096)
-    return next((kind for kind, pattern in _BEGINNINGS.items() if re.match(pattern, start)), ".csv")
+        return content.read(4096)
 
 
 def name_of(path: Path) -> str:

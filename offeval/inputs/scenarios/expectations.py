@@ -64,6 +64,8 @@ def section_of(kind: type[Check]) -> type[CheckSection]:
         how: dict[str, Any] = {"description": key.help} | ({"alias": key.name} if key.name else {})
         if key.between:
             how |= {"ge": key.between[0], "le": key.between[1]} | ({"allow_inf_nan": False} if hint is float else {})
+        if isinstance(field.default, str | int | float):  # for editors: a key that is left out is still read as None
+            how["json_schema_extra"] = {"default": field.default}
         is_required = field.default is MISSING and field.default_factory is MISSING
         keys[field.name] = (read_as, Field(**how)) if is_required else (read_as | None, Field(None, **how))
     section = create_model(kind.__name__, __base__=CheckSection, __doc__=kind.__doc__, **keys)

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, model_v
 
 from offeval.core.cases import DEFAULT_PATTERNS, Redaction
 from offeval.inputs.scenarios.expectations import Expected, sections
+from offeval.inputs.settings.options import MAX_RETRIES
 from offeval.inputs.yaml.tree import typed
 from offeval.inputs.yaml.validation import Data, Milliseconds, Section, Texts, editor_schema
 
@@ -92,7 +93,7 @@ class CaseSection(Section):
     metadata: Data = {}
     tags: Texts = ()
     timeout: Milliseconds | None = None
-    retries: int | None = Field(None, ge=0, le=20)
+    retries: int | None = Field(None, ge=0, le=MAX_RETRIES)
     provider: str | None = None
     model: str | None = None
     variables: Variables = {}
@@ -109,7 +110,7 @@ class ProviderConfig(Section):
     deployment_name: str | None = None
     api_version: str | None = None
     timeout: Milliseconds | None = None
-    max_retries: int | None = Field(None, ge=0, le=20)
+    max_retries: int | None = Field(None, ge=0, le=MAX_RETRIES)
 
 
 class Setup(Section):

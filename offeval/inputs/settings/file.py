@@ -1,30 +1,23 @@
 """Reads `offeval.yaml`."""
 
+from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, create_model
 
-from offeval.core.settings import (
-    MAX_VOTES,
-    OLLAMA_URL,
-    OPENAI_URL,
-    VOTES,
-    Choice,
-    Connection,
-    Device,
-    HostedModels,
-    Mode,
-    Settings,
-)
+from offeval.core.choices import ColumnRole
+from offeval.core.settings import OLLAMA_URL, OPENAI_URL, Choice, Connection, HostedModels, Settings
 from offeval.inputs.problems import Problems
 from offeval.inputs.scenarios.schema import METADATA_IS_REDACTED, RedactionSection
+from offeval.inputs.settings.options import MAX_RETRIES, OPTIONS, Option
 from offeval.inputs.settings.values import checked_address, checked_metrics, checked_thresholds
 from offeval.inputs.yaml.substitution import expand_environment
 from offeval.inputs.yaml.tree import load_yaml, map_text
 from offeval.inputs.yaml.validation import Milliseconds, Section, Share, Texts, validate
 
 _DEFAULT_URLS = {"openai": OPENAI_URL, "ollama": OLLAMA_URL}
+_DEFAULTS = Settings()
 _VARIABLE = r"^[A-Za-z_][A-Za-z0-9_]*$"
 
 
@@ -33,7 +26,7 @@ class _Server(Section):
     api_key_env: str | None = Field(None, pattern=_VARIABLE)
     api_version: str | None = None
     timeout: Milliseconds = 60_000
-    max_retries: int = Field(2, ge=0, le=20)
+    max_retries: int = Field(2, ge=0, le=MAX_RETRIES)
     proxy: Annotated[str, AfterValidator(checked_address)] | None = None
     proxy_login_env: str | None = Field(None, pattern=_VARIABLE)
 
@@ -78,33 +71,54 @@ class _Providers(Section):
     ollama: _Server | None = None
 
 
-class SettingsFile(Section):
-    """offeval's settings. A flag overrides each of them."""
+class _OwnKeys(Section):
+    """The keys that only the file has, and the options that it writes in a way of its own."""
 
-    metrics: Annotated[Texts, AfterValidator(checked_metrics)] = Settings().metrics
+    metrics: Annotated[Texts, AfterValidator(checked_metrics)] = _DEFAULTS.metrics
     thresholds: Annotated[dict[str, Share], AfterValidator(checked_thresholds)] = {}
-    mode: Mode = "auto"
-    votes: int = Field(VOTES, ge=1, le=MAX_VOTES)
-    fast: bool = False
-    judge: str | None = None
-    embedder: str | None = None
-    device: Device = "auto"
-    columns: dict[Literal["id", "question", "reference", "response", "context"], str] = {}
-    fail_under: Share | None = None
+    columns: dict[ColumnRole, str] = {}
+    timeout: Milliseconds | None = None
     redaction: RedactionSection = Field(default_factory=lambda: RedactionSection(enabled=False))
     evaluators: dict[str, str] = {}
-
-    provider: str | None = None
-    model: str | None = None
-    function: str | None = None
-    command: str | None = None
     providers: _Providers = Field(default_factory=_Providers)
-    concurrency: int | None = Field(None, ge=1, le=256)
-    timeout: Milliseconds | None = None
-    retries: int = Field(0, ge=0, le=20)
-
     openai: _Hosted | None = None
-    offline: bool = False
+
+    def build(self, path: Path) -> Settings:
+        servers = {name.replace("_", "-"): server for name, server in self.providers if server}
+        return Settings(
+            metrics=self.metrics,
+            thresholds=self.thresholds,
+            columns={str(role): column for role, column in self.columns.items()},
+            timeout=self.timeout / 1000 if self.timeout else None,
+            redaction=self.redaction.build(),
+            redact=self.redaction.enabled,
+            evaluators=self.evaluators,
+            code_folder=path.parent.absolute(),
+            providers={name: server.connection(_DEFAULT_URLS.get(name, "")) for name, server in servers.items()},
+            openai=self.openai.build() if self.openai else None,
+        )
+
+
+def _field(name: str, option: Option) -> tuple[Any, Any]:
+    default = getattr(_DEFAULTS, name)
+    default = None if isinstance(default, Choice) else default
+    kind: Any = str if option.type is Path else option.type
+    if option.between:
+        least, most = option.between
+        kind = Annotated[kind, Field(ge=least, le=most, allow_inf_nan=False if kind is float else None)]
+    if option.validator:
+        kind = Annotated[kind, AfterValidator(option.validator)]
+    return kind | None if default is None else kind, default
+
+
+_FROM_OPTIONS: dict[str, Any] = {
+    name: _field(name, option)
+    for name, option in OPTIONS.items()
+    if option.in_file and name not in _OwnKeys.model_fields
+}
+SettingsFile = create_model(
+    "SettingsFile", __base__=_OwnKeys, __doc__="offeval's settings. A flag overrides each of them.", **_FROM_OPTIONS
+)
 
 
 def read_settings(path: Path) -> Settings:
@@ -117,33 +131,12 @@ def read_settings(path: Path) -> Settings:
         problems.add("error", str(path), METADATA_IS_REDACTED)
     problems.raise_errors()
     assert file is not None
-    servers = {name.replace("_", "-"): server for name, server in file.providers if server}
-    return Settings(
-        metrics=file.metrics,
-        thresholds=file.thresholds,
-        mode=file.mode,
-        votes=file.votes,
-        fast=file.fast,
-        judge=Choice(default=_beside(path, file.judge)),
-        embedder=Choice(default=_beside(path, file.embedder)),
-        device=file.device,
-        columns={str(role): column for role, column in file.columns.items()},
-        fail_under=file.fail_under,
-        redaction=file.redaction.build(),
-        redact=file.redaction.enabled,
-        evaluators=file.evaluators,
-        code_folder=path.parent.absolute(),
-        provider=Choice(default=file.provider or ("python" if file.function else "command" if file.command else None)),
-        model=Choice(default=_beside(path, file.model)),
-        function=file.function,
-        command=file.command,
-        providers={name: server.connection(_DEFAULT_URLS.get(name, "")) for name, server in servers.items()},
-        concurrency=file.concurrency,
-        timeout=file.timeout / 1000 if file.timeout else None,
-        retries=file.retries,
-        openai=file.openai.build() if file.openai else None,
-        offline=file.offline,
-    )
+    values = {name: getattr(file, name) for name in _FROM_OPTIONS}
+    values |= {name: _beside(path, values[name]) for name in ("judge", "embedder", "model")}
+    if not values["provider"]:
+        values["provider"] = "python" if values["function"] else "command" if values["command"] else None
+    choices = {name: Choice(default=values[name]) for name in values if isinstance(getattr(_DEFAULTS, name), Choice)}
+    return replace(file.build(path), **(values | choices))
 
 
 def _beside(settings_file: Path, model: str | None) -> str | None:

@@ -1,182 +1,141 @@
-"""The choices of one call, by flag or from Python, laid over `offeval.yaml`."""
+"""Every option, declared once for the command line, `offeval.yaml` and Python.
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import replace
+A new one is an entry of `Options`, and a field of the same name in `Settings`. `--help` waits for this module, so it
+imports nothing slow.
+"""
+
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, TypedDict, TypeVar, get_args
+from typing import Annotated, Any, Literal, NamedTuple, TypedDict, get_args, get_origin
 
-from offeval.core.cases import Suite, split_tags
-from offeval.core.errors import InputError
-from offeval.core.settings import MAX_VOTES, Device, Mode, Settings
-from offeval.inputs.problems import suggestion
-from offeval.inputs.settings.values import checked_address, checked_metrics, checked_share, checked_thresholds
+from offeval.checks.registry import METRICS
+from offeval.core.choices import MAX_VOTES, VOTES, Device, Mode
+from offeval.inputs.settings.values import (
+    checked_address,
+    checked_choice,
+    checked_encoding,
+    checked_share,
+    checked_variable_name,
+    checked_whole,
+)
 
-Checked = TypeVar("Checked")
-_SETTINGS_FILES = ("offeval.yaml", "offeval.yml")
-_IMPLIED_PROVIDERS = {"function": "python", "command": "command", "base_url": "openai"}
+MAX_MILLISECONDS = 86_400_000
+MAX_RETRIES = 20
+
+_METRIC_NAMES = ", ".join(METRICS).replace("adherence", "adherence (the default)", 1)
+
+
+class Option(NamedTuple):
+    help: str
+    metavar: str | None = None
+    between: tuple[int, int] | None = None
+    validator: Callable[[Any], Any] | None = None
+    """It raises ValueError, with the fix. Without one, the type and the range decide."""
+    in_file: bool = False
+    """Whether `offeval.yaml` has it too."""
+    flag: str | None = None
+    """If it is not spelt as the name is. One that starts with `--no-` gives False."""
+    type: Any = None
+    """Of the flag's value and the file's. By default, the first that the annotation allows."""
+
+    def checked(self, value: Any) -> Any:
+        if self.validator:
+            return self.validator(value)
+        if get_origin(self.type) is Literal:
+            return checked_choice(value, get_args(self.type))
+        if self.between:
+            return checked_whole(value, *self.between)
+        return str(value) if self.type is Path else self.type(value)
 
 
 class Options(TypedDict, total=False):
     """Each is the flag of the same name. None means that it was not given."""
 
-    metrics: str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | None
-    threshold: float | Mapping[str, float] | None
-    mode: Mode | None
-    votes: int | None
-    fast: bool | None
-    judge: str | Path | None
-    embedder: str | Path | None
-    device: Device | None
-    cache: bool | None
-    trust_judge: bool | None
-    resume: bool | None
-    ray: str | None
-    label: str | None
-    tags: str | Sequence[str] | None
-    columns: Mapping[str, str] | None
-    encoding: str | None
-    responses: str | Path | None
-    config: str | Path | None
-    fail_under: float | None
-    redact: bool | None
-    provider: str | None
-    model: str | Path | None
-    function: str | None
-    command: str | None
-    base_url: str | None
-    api_key_env: str | None
-    concurrency: int | None
-    timeout: float | None
-    retries: int | None
-    max_tokens: int | None
-    offline: bool | None
+    metrics: Annotated[
+        str | Mapping[str, Any] | Sequence[str | Mapping[str, Any]] | None,
+        Option(f"For datasets; repeatable: {_METRIC_NAMES}.", "NAME", in_file=True, flag="--metric", type=list[str]),
+    ]
+    mode: Annotated[
+        Mode | None,
+        Option(
+            "How similarity is measured, where a case does not say. auto (the default) fails contradictions.",
+            in_file=True,
+        ),
+    ]
+    threshold: Annotated[
+        float | Mapping[str, float] | None,
+        Option(
+            "The score that passes, where a case sets none. With several checks: similarity=0.8.", "X", type=list[str]
+        ),
+    ]
+    votes: Annotated[
+        int | None,
+        Option(f"The judge's votes, where a case sets none. Default: {VOTES}.", "N", (1, MAX_VOTES), in_file=True),
+    ]
+    fast: Annotated[bool | None, Option("Score adherence by the verifier alone, without votes.", in_file=True)]
+    judge: Annotated[
+        str | Path | None, Option("Default: the best catalog judge installed.", "NAME|FILE.gguf", in_file=True)
+    ]
+    trust_judge: Annotated[bool | None, Option("Use a judge that failed its exam.")]
+    embedder: Annotated[str | Path | None, Option("Default: all-MiniLM-L6-v2.", "NAME|FOLDER", in_file=True)]
+    device: Annotated[Device | None, Option("Where models run. Default: auto.", in_file=True)]
+    responses: Annotated[Path | str | None, Option("Recorded responses, joined by id.", "FILE")]
+    cache: Annotated[bool | None, Option("Neither read nor write the cache.", flag="--no-cache")]
+    resume: Annotated[bool | None, Option("Finish the latest unfinished run of this input.")]
+    ray: Annotated[str | None, Option("Score on Ray: on this machine, or a cluster.", "[ADDRESS]")]
+    label: Annotated[str | None, Option("A name for this run in `offeval history`.", "TEXT")]
+    fail_under: Annotated[
+        float | None, Option("Exit 0 at this pass rate (0 to 1).", "RATE", (0, 1), checked_share, in_file=True)
+    ]
+    tags: Annotated[
+        str | Sequence[str] | None, Option("Run the cases that have any of these tags.", "T", type=list[str])
+    ]
+    config: Annotated[Path | str | None, Option("The settings file. Default: ./offeval.yaml.", "FILE")]
+    redact: Annotated[bool | None, Option("Hide secrets in everything that is written.")]
+    offline: Annotated[bool | None, Option("Contact no other machine, whatever the settings say.", in_file=True)]
+
+    provider: Annotated[
+        str | None,
+        Option("Who answers: gguf, openai, azure-openai, ollama, python or command.", "NAME", in_file=True),
+    ]
+    model: Annotated[str | Path | None, Option("The model under test.", "NAME|FILE", in_file=True)]
+    base_url: Annotated[str | None, Option("Its OpenAI-compatible server.", "URL", validator=checked_address)]
+    api_key_env: Annotated[
+        str | None, Option("The variable with that server's key.", "NAME", validator=checked_variable_name)
+    ]
+    function: Annotated[str | None, Option("A Python function to test.", "MODULE:NAME", in_file=True)]
+    command: Annotated[str | None, Option("A command to test. It reads the prompt from standard input.", in_file=True)]
+    concurrency: Annotated[
+        int | None, Option("Calls at once. Default: 4 to a server, else 1.", "N", (1, 256), in_file=True)
+    ]
+    timeout: Annotated[
+        float | None,
+        Option("For each attempt, where a case sets none.", "MS", (1, MAX_MILLISECONDS), in_file=True, type=int),
+    ]
+    retries: Annotated[
+        int | None, Option("Further attempts, where a case sets none.", "N", (0, MAX_RETRIES), in_file=True)
+    ]
+    max_tokens: Annotated[int | None, Option("The limit on a generated response.", "N", (1, 1_000_000))]
+
+    encoding: Annotated[
+        str | None,
+        Option(
+            "Of the datasets. Default: UTF-8, UTF-16 or Windows-1252, as found.", "NAME", validator=checked_encoding
+        ),
+    ]
+    columns: Annotated[
+        Mapping[str, str] | None, Option("The dataset's column for this role.", "NAME", in_file=True, type=str)
+    ]
 
 
-def _one_of(choices: Sequence[str]) -> Callable[[Any], Any]:
-    def check(value: Any) -> Any:
-        if value not in choices:
-            raise ValueError(f"cannot be `{value}`. {suggestion(str(value), choices)}")
-        return value
-
-    return check
+def _declared(annotation: Any) -> Option:
+    option: Option
+    allowed, option = get_args(annotation)
+    return option._replace(type=option.type or get_args(allowed)[0])
 
 
-def _whole(least: int, most: int) -> Callable[[Any], int]:
-    def check(value: Any) -> int:
-        if not isinstance(value, int) or not least <= value <= most:
-            raise ValueError(f"should be a whole number from {least} to {most:,}, not {value}.")
-        return value
-
-    return check
+OPTIONS = {name: _declared(annotation) for name, annotation in Options.__annotations__.items()}
 
 
-def _variable_name(name: str) -> str:
-    if not name.isidentifier():  # it is not quoted: it may be the key itself
-        raise ValueError("should be the name of an environment variable, and not the key.")
-    return name
-
-
-def _encoding(name: str) -> str:
-    try:
-        "a".encode(name)
-    except LookupError:
-        raise ValueError(f"`{name}` is not an encoding. Name one such as utf-8, utf-16, cp1252 or shift_jis.") from None
-    return name
-
-
-def _metrics(value: Any) -> dict[str, Any]:
-    """The settings that hold them: names, and expectations as a scenario writes them."""
-    items = list(value) if isinstance(value, Iterable) and not isinstance(value, str | Mapping) else [value]
-    if not all(isinstance(item, str | Mapping) for item in items):
-        raise ValueError('give names, or expectations such as {"type": "contains", "values": ["refund"]}.')
-    names = [name for item in items if isinstance(item, str) for name in item.split(",") if name.strip()]
-    expectations = tuple(dict(item) for item in items if isinstance(item, Mapping))
-    return {"metrics": checked_metrics(names) if names or not expectations else (), "expectations": expectations}
-
-
-# The options that replace the setting of the same name, and what each must pass first.
-_REPLACING: dict[str, Callable[[Any], Any]] = {
-    "mode": _one_of(get_args(Mode)),
-    "votes": _whole(1, MAX_VOTES),
-    "device": _one_of(get_args(Device)),
-    "fast": bool,
-    "cache": bool,
-    "resume": bool,
-    "ray": str,
-    "label": str,
-    "trust_judge": bool,
-    "tags": lambda tags: split_tags([tags] if isinstance(tags, str) else tags),
-    "encoding": _encoding,
-    "responses": str,
-    "fail_under": checked_share,
-    "function": str,
-    "command": str,
-    "base_url": checked_address,
-    "api_key_env": _variable_name,
-    "concurrency": _whole(1, 256),
-    "timeout": lambda milliseconds: _whole(1, 86_400_000)(milliseconds) / 1000,
-    "retries": _whole(0, 20),
-    "max_tokens": _whole(1, 1_000_000),
-    "offline": bool,
-}
-
-
-def settings_file(folder: Path = Path()) -> Path:
-    """The one in this folder, or where it would be."""
-    paths = [folder / name for name in _SETTINGS_FILES]
-    found = [path for path in paths if path.exists()]
-    if len(found) > 1:
-        raise InputError(f"{found[0]} and {found[1]} both hold settings. Keep one.")
-    return (found or paths)[0]
-
-
-def build_settings(options: Options) -> Settings:
-    if unknown := options.keys() - Options.__annotations__.keys():
-        name = min(unknown)
-        raise InputError(f"`{name}` is not an option. {suggestion(name, Options.__annotations__)}")
-    given: dict[str, Any] = {name: value for name, value in options.items() if value is not None}
-    settings = Settings()
-    if "config" in given or settings_file().exists():
-        from offeval.inputs.settings.file import read_settings  # pydantic takes a tenth of a second to import
-
-        settings = read_settings(Path(given["config"]) if "config" in given else settings_file())
-
-    changes = {name: _checked(name, check, given[name]) for name, check in _REPLACING.items() if name in given}
-    if "metrics" in given:
-        changes |= _checked("metrics", _metrics, given["metrics"])
-    implied = [provider for option, provider in _IMPLIED_PROVIDERS.items() if option in given]
-    if len(implied) > 1:
-        raise InputError("--function, --command and --base-url each name the model under test. Give one of them.")
-    if "responses" in given and (implied or given.keys() & {"provider", "model"}):
-        raise InputError("--responses and the model under test would both give the responses. Name one of them.")
-    if implied:
-        given.setdefault("provider", implied[0])
-    for name in given.keys() & {"judge", "embedder", "provider", "model"}:
-        changes[name] = replace(getattr(settings, name), flag=str(given[name]))
-    if isinstance(given.get("threshold"), Mapping):
-        changes["thresholds"] = {**settings.thresholds, **_checked("threshold", checked_thresholds, given["threshold"])}
-    if given.get("redact"):
-        changes |= {"redaction": replace(settings.redaction, prompts=True, responses=True), "redact": True}
-    return replace(settings, columns={**settings.columns, **given.get("columns", {})}, **changes)
-
-
-def with_bare_threshold(settings: Settings, threshold: float, suites: Sequence[Suite]) -> Settings:
-    """A threshold that names no measure is for the only one in use: their scales have nothing in common."""
-    leaves = (leaf for suite in suites for case in suite.examples for leaf in case.leaves)
-    types = sorted({leaf.type for leaf in leaves if hasattr(leaf, "threshold")})
-    value = _checked("threshold", checked_share, threshold)
-    if len(types) > 1:
-        raise InputError(
-            f"--threshold: several measures are in use ({', '.join(types)}). Name one, as in "
-            f"--threshold {types[-1]}={value}."
-        )
-    return replace(settings, thresholds={**settings.thresholds, **dict.fromkeys(types, value)})
-
-
-def _checked(name: str, check: Callable[[Any], Checked], value: Any) -> Checked:
-    try:
-        return check(value)
-    except ValueError as error:
-        raise InputError(
-            f"--{name.removesuffix('s') if name == 'metrics' else name.replace('_', '-')}: {error}"
-        ) from error
+def flag_of(name: str) -> str:
+    return OPTIONS[name].flag or f"--{name.replace('_', '-')}"

@@ -1,6 +1,7 @@
-"""Checks on values that both a flag and the settings file can give. Each raises ValueError with the fix."""
+"""Validates what a flag, the settings file or Python gives. Each function raises ValueError with the fix."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 from urllib.parse import urlsplit
 
 from offeval.checks.registry import ALIASES, CHECKS, METRICS, find_check
@@ -52,3 +53,29 @@ def checked_address(url: str) -> str:
     if not usable or "@" in parts.netloc or parts.query or parts.fragment:
         raise ValueError("the address should look like http://localhost:8080/v1, with no password or query in it.")
     return url.rstrip("/")
+
+
+def checked_choice(value: Any, choices: Sequence[str]) -> Any:
+    if value not in choices:
+        raise ValueError(f"cannot be `{value}`. {suggestion(str(value), choices)}")
+    return value
+
+
+def checked_whole(value: Any, least: int, most: int) -> int:
+    if not isinstance(value, int) or not least <= value <= most:
+        raise ValueError(f"should be a whole number from {least} to {most:,}, not {value}.")
+    return value
+
+
+def checked_variable_name(name: str) -> str:
+    if not name.isidentifier():  # it is not quoted: it may be the key itself
+        raise ValueError("should be the name of an environment variable, and not the key.")
+    return name
+
+
+def checked_encoding(name: str) -> str:
+    try:
+        "a".encode(name)
+    except LookupError:
+        raise ValueError(f"`{name}` is not an encoding. Name one such as utf-8, utf-16, cp1252 or shift_jis.") from None
+    return name

@@ -13,7 +13,7 @@ from typing import Any
 import yaml
 
 from offeval.core.errors import InputError
-from offeval.inputs.problems import open_text
+from offeval.inputs.files import open_text
 
 MAX_FILE_BYTES = 100_000_000
 MAX_DEPTH = 100

@@ -1,11 +1,16 @@
-"""Keeps what can be read only once, such as a pipe, so that it can be read again."""
+"""Opens an input, which is a file on disk or a spool: the copy of what can be read only once, such as a pipe."""
 
 import io
 import shutil
 import tempfile
 import weakref
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any
+from typing import IO, Any, TextIO
+
+from offeval.core.errors import InputError
+from offeval.inputs.rows import MAX_ROW_CHARACTERS
 
 
 class Spool:
@@ -51,3 +56,29 @@ class _Cursor(io.RawIOBase):
 
 
 DataFile = Path | Spool
+
+
+@contextmanager
+def open_bytes(path: DataFile) -> Iterator[IO[bytes]]:
+    try:
+        with path.open("rb") as file:
+            yield file
+    except OSError as error:
+        raise InputError(f"{path}: cannot be read ({error.strerror}). Check the path.") from error
+
+
+@contextmanager
+def open_text(path: DataFile) -> Iterator[TextIO]:
+    try:
+        with open_bytes(path) as file, io.TextIOWrapper(file, encoding="utf-8-sig", newline="") as text:
+            yield text
+    except UnicodeDecodeError as error:
+        raise InputError(f"{path}: is not UTF-8 text. Save it as UTF-8.") from error
+
+
+def read_lines(path: DataFile) -> Iterator[str]:
+    with open_text(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_ROW_CHARACTERS + 1), ""), 1):
+            if len(line) > MAX_ROW_CHARACTERS:
+                raise InputError(f"{path}:{number}: is over {MAX_ROW_CHARACTERS:,} characters. Put one row on a line.")
+            yield line
