@@ -88,7 +88,7 @@ def main() -> None:
     here, features = this_platform(), processor_features(arguments.cpu)
     cuda = any(file.name.startswith("libggml-cuda") for file in metadata.files("llama-cpp-python") or ())
     if cuda and not (torch_cuda_version() and shutil.which("nvcc")):
-        sys.exit("A CUDA bundle needs torch's CUDA build, and nvcc on the PATH. See docs/gpu.md.")
+        sys.exit("A CUDA bundle needs torch's CUDA build, and nvcc on the PATH. See docs/how-to/gpu.md.")
 
     WORK.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=WORK) as name:

@@ -30,7 +30,7 @@ _NO_WHEEL = re.compile(r"No matching distribution found for (\S+)")
 
 
 def is_known_gap(package: str, platform: str, python: str) -> bool:
-    """docs/install.md lists these."""
+    """docs/how-to/install.md lists these."""
     if package == "pycld2":
         return python == "3.14" or platform == "linux-arm64"
     return package == "llama_cpp_python"

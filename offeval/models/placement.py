@@ -11,7 +11,7 @@ from offeval.models.store import LocalModel
 
 # Starting torch takes seconds, which a GPU wins back only on this many cases.
 GPU_FROM_CASES = 200
-GPU_BUILD = "`make install-gpu` installs a GPU build (docs/gpu.md)"
+GPU_BUILD = "`make install-gpu` installs a GPU build (docs/how-to/gpu.md)"
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,8 +55,8 @@ def gpu_problem(role: Role, gpu: Gpu) -> str:
 
 
 def idle_gpu_notice(model: LocalModel, gpu: Gpu) -> str:
-    others = " Or save time with --fast, or with a judge server (docs/providers.md)." if model.role == "judge" else ""
+    others = " Or save time with --fast, or with a judge server (docs/how-to/hosted-judge.md)."
     return (
         f"{model.name} runs on the CPU although there is a GPU ({gpu.name}): {gpu_problem(model.role, gpu)}. "
-        f"{GPU_BUILD}.{others}"
+        f"{GPU_BUILD}.{others if model.role == 'judge' else ''}"
     )

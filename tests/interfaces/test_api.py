@@ -7,8 +7,8 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from doc_examples import blocks
 from examples import REFERENCE, RIGHT, WRONG
-from test_docs import blocks
 
 import offeval
 
@@ -101,7 +101,7 @@ def test_an_assertion_shows_both_texts_and_an_error_is_not_a_failure(check, opti
 
 def test_the_examples_in_the_docs():
     names = {}
-    for block in blocks("docs/python.md", "python"):
+    for block in blocks("docs/how-to/python.md", "python") + blocks("docs/how-to/pytest.md", "python"):
         exec(block, names)
     names["test_opening_time"]()
     assert names["evaluation"].passed

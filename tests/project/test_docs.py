@@ -1,43 +1,26 @@
-"""The examples in the docs are run."""
+"""The examples in the docs are run, and what the docs say of the code is held to it."""
 
 import re
+import runpy
 import shlex
-from pathlib import Path
+import tomllib
 
 import pytest
+from doc_examples import ROOT, blocks
 
 from offeval.inputs.settings.file import read_settings
 
-ROOT = Path(__file__).parents[2]
+DOCS = ROOT / "docs"
 
 
-def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text("utf-8"), re.DOTALL | re.MULTILINE)
+def prose(path):
+    return re.sub(r"^```.*?^```", "", path.read_text("utf-8"), flags=re.DOTALL | re.MULTILINE)
 
 
-def test_the_scenario_reference(offeval):
-    for number, block in enumerate(blocks("docs/scenarios.md", "(?:yaml|python)")):
-        named = re.match(r"# (\S+)\n", block)
-        offeval.write(named[1] if named else f"suite/{number}.yaml", block)
-    assert offeval("validate", "suite").code == 0
-    run = offeval.run("suite")
-    assert len(run.results) >= 12
-    assert run.statuses == {name: "fail" if name.startswith("fails-") else "pass" for name in run.statuses}
-
-
-@pytest.mark.parametrize("page", ["docs/running.md", "docs/providers.md"])
-def test_the_settings_examples(page, tmp_path):
-    for block in blocks(page, "yaml"):
-        (tmp_path / "offeval.yaml").write_text(block)
-        settings = read_settings(tmp_path / "offeval.yaml")
-        assert settings.judge.default or settings.providers or settings.openai
-
-
-def test_the_guide(offeval):
-    """Its files are written and its commands run, in order. A command exits 0 unless its comment says otherwise."""
-    page = (ROOT / "docs/guide.md").read_text("utf-8")
-    shown = ""
-    for language, name, block in re.findall(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', page, re.DOTALL | re.MULTILINE):
+def follow(page, offeval):
+    """Writes its files and runs its commands, in order. A command exits 0 unless its comment says otherwise."""
+    text, shown = (DOCS / page).read_text("utf-8"), ""
+    for language, name, block in re.findall(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', text, re.DOTALL | re.MULTILINE):
         if name:
             offeval.write(name, block)
         elif language == "text":
@@ -48,7 +31,82 @@ def test_the_guide(offeval):
                 finished, code = offeval(*arguments), re.search(r"# exits (\d)", line)
                 assert (program, finished.code) == ("offeval", int(code[1]) if code else 0), (line, finished)
                 shown = finished.out
+    return shown
+
+
+def test_the_generated_reference_is_up_to_date():
+    regenerated = runpy.run_path(str(DOCS / "generate.py"))["regenerated"]
+    for path in DOCS.glob("reference/*.md"):
+        text = path.read_text("utf-8")
+        assert text == regenerated(text), f"{path.name} is stale: run `make docs`"
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    def anchors(path):
+        headings = re.findall(r"^#+ (.*)", prose(path), re.MULTILINE)
+        return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+    broken = []
+    for page in (*ROOT.glob("*.md"), *DOCS.rglob("*.md")):
+        for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", prose(page)):
+            target = page.parent / file if file else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                broken.append(f"{page.name}: {file}#{anchor}")
+    assert broken == []
+
+
+def test_the_readme_lists_every_page():
+    pages = {page.relative_to(ROOT).as_posix() for page in DOCS.rglob("*.md")}
+    assert pages - set(re.findall(r"docs/[\w/-]+\.md", prose(ROOT / "README.md"))) == set()
+
+
+def test_the_development_page_has_the_real_layers_and_files():
+    text = prose(DOCS / "development.md")
+    rows = re.findall(r"^\| (`.*?) \|", re.search(r"\| In `offeval/`.*?\n\n", text, re.DOTALL)[0], re.MULTILINE)
+    layers = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["importlinter"]["contracts"][0]["layers"]
+    assert [set(re.findall(r"`(\w+)", row)) for row in rows] == [set(re.findall(r"\w+", layer)) for layer in layers]
+    paths = re.findall(r"`([\w/]+(?:/|\.py|\.toml))`", text)
+    assert [path for path in paths if not any((base / path).exists() for base in (ROOT, ROOT / "offeval"))] == []
+
+
+def test_the_scenario_examples(offeval):
+    pages = ["reference/scenarios", "reference/model-checks", "reference/rule-checks"]
+    pages += ["how-to/custom-check", "how-to/redact"]
+    for number, block in enumerate(each for page in pages for each in blocks(f"docs/{page}.md", "(?:yaml|python)")):
+        named = re.match(r"# (\S+)\n", block)
+        offeval.write(named[1] if named else f"suite/{number}.yaml", block)
+    assert offeval("validate", "suite").code == 0
+    run = offeval.run("suite")
+    assert len(run.results) >= 12
+    assert run.statuses == {name: "fail" if name.startswith("fails-") else "pass" for name in run.statuses}
+
+
+@pytest.mark.parametrize(
+    "page", ["reference/settings", "reference/network", "how-to/test-your-application", "how-to/hosted-judge"]
+)
+def test_the_settings_examples(page, tmp_path):
+    (block,) = blocks(f"docs/{page}.md", "yaml")
+    (tmp_path / "offeval.yaml").write_text(block)
+    settings = read_settings(tmp_path / "offeval.yaml")
+    assert any([settings.judge.default, settings.providers, settings.openai])
+
+
+def test_the_quick_start(offeval):
+    follow("quickstart.md", offeval)
+    assert '"sauna","fail"' in (offeval.folder / "results.csv").read_text("utf-8-sig")
+
+
+def test_the_case_in_concepts(offeval):
+    assert "Wrong value" in follow("concepts.md", offeval)
+
+
+def test_how_to_calibrate(offeval):
+    follow("how-to/calibrate.md", offeval)
     assert "# calibrated" in (offeval.folder / "offeval.yaml").read_text()
+
+
+def test_how_to_gate_a_build(offeval):
+    follow("how-to/gate-ci.md", offeval)
     assert "<failure" in (offeval.folder / "junit.xml").read_text()
 
 
