@@ -14,8 +14,8 @@ from offeval.core.errors import OffevalError
 from offeval.core.results import CaseResult
 from offeval.inputs.loading import from_paths, load
 from offeval.inputs.settings.build import settings_file
-from offeval.pipeline.pacing import batch_share
 from offeval.pipeline.flow import execute
+from offeval.pipeline.pacing import batch_share
 from offeval.redaction.boundary import shown_id
 from offeval.reports.terminal import case_block, one_line, printable, unstyled
 

@@ -1,6 +1,5 @@
 """Collects what is wrong with the inputs, so that the user hears of everything at once."""
 
-import difflib
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Literal, NamedTuple
@@ -53,6 +52,8 @@ class Problems:
 
 def suggestion(word: str, choices: Iterable[str]) -> str:
     """A sentence that names the nearest choice, or else all of them."""
+    import difflib  # `--help` loads this module
+
     options = list(choices)
     by_spelling = {option.lower(): option for option in options}
     near = difflib.get_close_matches(word[:100].lower(), by_spelling, n=1, cutoff=0.75)

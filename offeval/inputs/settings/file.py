@@ -135,8 +135,10 @@ def read_settings(path: Path) -> Settings:
     values |= {name: _beside(path, values[name]) for name in ("judge", "embedder", "model")}
     if not values["provider"]:
         values["provider"] = "python" if values["function"] else "command" if values["command"] else None
-    choices = {name: Choice(default=values[name]) for name in values if isinstance(getattr(_DEFAULTS, name), Choice)}
-    return replace(file.build(path), **(values | choices))
+    for name in values:
+        if isinstance(getattr(_DEFAULTS, name), Choice):
+            values[name] = Choice(default=values[name])
+    return replace(file.build(path), **values)
 
 
 def _beside(settings_file: Path, model: str | None) -> str | None:

@@ -129,8 +129,8 @@ class Options(TypedDict, total=False):
 
 
 def _declared(annotation: Any) -> Option:
-    option: Option
-    allowed, option = get_args(annotation)
+    allowed = get_args(annotation)[0]
+    option: Option = annotation.__metadata__[0]
     return option._replace(type=option.type or get_args(allowed)[0])
 
 
