@@ -1,8 +1,8 @@
-"""How often each measure agrees with the labels of each `.jsonl` set in some folders.
+"""How often each check agrees with the labels of each `.jsonl` set in some folders.
 
-    python benchmarks/agreement.py FOLDER... [--per-label 50] [--both-halves] [--no-cache] [--measure adherence ...]
+    python benchmarks/agreement.py FOLDER... [--per-label 50] [--both-halves] [--no-cache] [--check adherence ...]
 
-An error counts as a disagreement. The models' raw outputs stay in offeval's cache; the measures share them, so true
+An error counts as a disagreement. The models' raw outputs stay in offeval's cache; the checks share them, so true
 times need `--no-cache`.
 """
 
@@ -19,11 +19,11 @@ import numpy as np
 from labelled import Row, sample
 
 import offeval
-from offeval.judges import starter as starter_prompts
+from offeval.judges import starter
 from offeval.text.relevance import words
 
 Verdicts = list[bool | None]
-Measure = Callable[[list[Row], bool], Verdicts]
+Check = Callable[[list[Row], bool], Verdicts]
 """Is given the rows, and whether the cache may be used."""
 RESAMPLES = 2000
 GENERATOR = np.random.default_rng(0)
@@ -40,7 +40,7 @@ def token_f1(row: Row) -> bool:
     return any(4 * (response & other).total() >= response.total() + other.total() for other in references)  # F1 >= 0.5
 
 
-def by_offeval(**options: Any) -> Measure:
+def by_offeval(**options: Any) -> Check:
     def verdicts(rows: list[Row], cache: bool) -> Verdicts:
         results = offeval.evaluate(rows, cache=cache, **options).results
         return [None if result.status == "error" else result.passed for result in results]
@@ -49,11 +49,11 @@ def by_offeval(**options: Any) -> Measure:
 
 
 def without_findings(rows: list[Row], cache: bool) -> Verdicts:
-    with patch.object(starter_prompts, "ballot", partial(starter_prompts.ballot, with_findings=False)):
-        return MEASURES["adherence"](rows, cache)
+    with patch.object(starter, "prompt_for", partial(starter.prompt_for, with_findings=False)):
+        return CHECKS["adherence"](rows, cache)
 
 
-MEASURES: dict[str, Measure] = {
+CHECKS: dict[str, Check] = {
     "containment": lambda rows, _: [contains(row) for row in rows],
     "token-f1": lambda rows, _: [token_f1(row) for row in rows],
     "cosine": by_offeval(metrics="similarity", mode="embedding"),
@@ -75,12 +75,12 @@ def accuracies(rows: list[Row], verdicts: Verdicts) -> np.ndarray:
     return np.array(by_label)
 
 
-def line(measure: str, name: str, agreement: np.ndarray, errors: int, seconds: float) -> str:
+def line(check: str, name: str, agreement: np.ndarray, errors: int, seconds: float) -> str:
     balanced = agreement.mean(axis=0)
     low, high = np.percentile(balanced[1:], [2.5, 97.5])
     right_failed, wrong_passed = 1 - agreement[:, 0]
     return (
-        f"| {measure} | {name} | {balanced[0]:.3f} ({low:.2f}-{high:.2f}) | {wrong_passed:.0%} | {right_failed:.0%} "
+        f"| {check} | {name} | {balanced[0]:.3f} ({low:.2f}-{high:.2f}) | {wrong_passed:.0%} | {right_failed:.0%} "
         f"| {errors} | {seconds:.3f} |"
     )
 
@@ -100,7 +100,7 @@ def main() -> None:
     parser.add_argument("--set", action="append", help="the name of a file, without .jsonl. Default: all")
     parser.add_argument("--by-kind", action="store_true", help="also give the agreement on each `kind` of case")
     parser.add_argument("--no-cache", action="store_true")
-    parser.add_argument("--measure", action="append", choices=MEASURES)
+    parser.add_argument("--check", "--measure", action="append", choices=CHECKS)
     arguments = parser.parse_args()
     found = (path for folder in arguments.folders for path in sorted(folder.glob("*.jsonl")))
     paths = [path for path in found if path.stem in (arguments.set or [path.stem])]
@@ -108,23 +108,21 @@ def main() -> None:
         parser.error("no .jsonl file was found")
     sets = {path.stem: sample(path, arguments.half, arguments.per_label) for path in paths}
 
-    print(
-        "| Measure | Set | Balanced accuracy (95% interval) | Wrong passed | Right failed | Errors | Seconds a case |"
-    )
+    print("| Check | Set | Balanced accuracy (95% interval) | Wrong passed | Right failed | Errors | Seconds a case |")
     print("|---|---|---|---|---|---|---|")
-    for measure in arguments.measure or MEASURES:
+    for check in arguments.check or CHECKS:
         measured = []
         for name, rows in sets.items():
             started = time.perf_counter()
-            verdicts = MEASURES[measure](rows, not arguments.no_cache)
+            verdicts = CHECKS[check](rows, not arguments.no_cache)
             measured.append(
                 (accuracies(rows, verdicts), verdicts.count(None), (time.perf_counter() - started) / len(rows))
             )
-            print(line(measure, name, *measured[-1]), flush=True)
+            print(line(check, name, *measured[-1]), flush=True)
             if arguments.by_kind:
                 print(f"| | | {by_kind(rows, verdicts)} | | | | |", flush=True)
         agreements, errors, seconds = zip(*measured, strict=True)
-        print(line(measure, "mean", np.mean(agreements, axis=0), sum(errors), float(np.mean(seconds))), flush=True)
+        print(line(check, "mean", np.mean(agreements, axis=0), sum(errors), float(np.mean(seconds))), flush=True)
 
 
 if __name__ == "__main__":

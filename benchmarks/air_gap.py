@@ -1,4 +1,4 @@
-"""Installs a bundle with the network off, into an empty home folder, and scores a pair by both measures.
+"""Installs a bundle with the network off, into an empty home folder, and scores a pair by both checks.
 
     make bundle && python benchmarks/air_gap.py dist/offeval-*.tar
 

@@ -1,28 +1,24 @@
-"""Has a judge sit every exam afresh, and prints its marks in the form that the catalog keeps them.
+"""Gives a judge every exam afresh, and prints its marks in the form that the catalog keeps them.
 
-python benchmarks/exam.py NAME|FILE.gguf [TOPIC...]
+python benchmarks/exam.py NAME|FILE.gguf [CHECK...]
 """
 
 import sys
 
-from offeval.checks.adherence import check_adherence
-from offeval.checks.voted import check_by_panel
+from offeval.checks.voted import sit_exam
 from offeval.core.settings import Choice, Settings
-from offeval.judges.base import judge_for
-from offeval.judges.exam import sit
-from offeval.judges.versions import PROMPT_VERSIONS
+from offeval.judges.exam import exam_name
+from offeval.judges.registry import judge_for
 from offeval.models.selection import Models
 
-TOPICS = ("adherence", "llm_grader", "correctness", "context_adherence", "instruction_adherence")
+CHECK_TYPES = ("adherence", "llm_grader", "correctness", "context_adherence", "instruction_adherence")
 
 
-def main(name: str, *topics: str) -> None:
+def main(name: str, *check_types: str) -> None:
     models = Models(Settings(judge=Choice(flag=name), trust_judge=True, cache=False), print)
     model = models.judge()
-    for topic in topics or TOPICS:
-        check = check_adherence if topic == "adherence" else check_by_panel
-        mark = sit(judge_for(model), topic, lambda _, tasks, check=check: check(tasks, models))
-        print(f'"{topic}/{PROMPT_VERSIONS[topic]}" = {mark}', flush=True)
+    for check_type in check_types or CHECK_TYPES:
+        print(f'"{exam_name(check_type)}" = {sit_exam(judge_for(model), check_type, models)}', flush=True)
     print(f'gguf_sha256 = "{model.use.sha256}"')
 
 

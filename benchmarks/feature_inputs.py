@@ -114,7 +114,7 @@ def _write_table(path: Path, data: list[dict]) -> None:
 def _leave_unfinished_run() -> None:
     """It is stopped at the last moment, so that resuming it has every result to read back."""
     from offeval.inputs.loading import from_paths, load
-    from offeval.pipeline.run import execute
+    from offeval.pipeline.flow import execute
 
     def interrupt(_: object) -> None:
         raise KeyboardInterrupt

@@ -17,7 +17,7 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from offeval.cli.outputs import write_output
+from offeval.reports.registry import write_output
 from offeval.core.results import CaseResult, CheckResult
 from offeval.history.runs import Run
 from offeval.inputs.loading import from_paths, load
@@ -64,7 +64,7 @@ def measure(folder: Path, work: str, suffix: str, count: int) -> str:
 
     started = time.process_time()
     if work == "Write":
-        write_output(folder / f"out{suffix}", Run("run", folder, {}, records))
+        write_output(folder / f"out{suffix}", Run("run", folder, None, records))
     else:
         responses = folder / "data.jsonl" if work == "Join responses to" else None
         (suite,), _ = load(from_paths([folder / f"data{suffix}"]), {"responses": responses}, lambda _: None)

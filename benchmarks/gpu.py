@@ -41,7 +41,7 @@ Line = tuple[str, str, bool]
 
 def sample_texts(count: int) -> list[str]:
     """Distinct texts of one to three sentences from the project's docs."""
-    pages = " ".join(page.read_text("utf-8") for page in sorted(Path(__file__).parents[1].glob("docs/*.md")))
+    pages = " ".join(page.read_text("utf-8") for page in sorted(Path(__file__).parents[1].glob("docs/**/*.md")))
     sentences = re.findall(r"[A-Z][a-z ,']{25,150}\.", " ".join(pages.split()))
     chance = random.Random(0)
     return [f"{n}. {' '.join(chance.sample(sentences, chance.randint(1, 3)))}" for n in range(count)]
@@ -64,9 +64,9 @@ def agreement(model: LocalModel, device: str, texts: list[str]) -> Line:
     else:
         error = largest_error(model.role, ours, exact)
     precision = "half precision" if encoder.precision == "fp16" else f"it {'; '.join(encoder.notices)}"
-    measure = "cosine" if is_embedder else "probability"
+    quantity = "cosine" if is_embedder else "probability"
     return (
-        f"{model.name}: largest {measure} error, {len(items):,} inputs",
+        f"{model.name}: largest {quantity} error, {len(items):,} inputs",
         f"{error:.5f} ({precision})",
         error <= TOLERANCE,
     )
@@ -75,7 +75,7 @@ def agreement(model: LocalModel, device: str, texts: list[str]) -> Line:
 def whole_run(device: str) -> Iterator[Line]:
     run = offeval.evaluate(ROWS, metrics=["similarity", "adherence"], device=device, cache=False)
     statuses = [[check.status for check in result.checks] for result in run.results]
-    yield "Both measures on a right and a wrong answer", str(statuses), statuses == [["pass"] * 2, ["fail"] * 2]
+    yield "Both checks on a right and a wrong answer", str(statuses), statuses == [["pass"] * 2, ["fail"] * 2]
     for model in run.models:
         yield f"{model.name}: device", model.device, model.device == device
 

@@ -42,7 +42,7 @@ def engine_for(name: str, *, may_use_bfloat: bool = True) -> Engine:
     return Engine(GgufModel(quickest_file(model.path, model.bfloat_copy if may_use_bfloat else None, use_gpu=False)))
 
 
-def briefs(rows: list[Row]) -> list[tuple[JudgeRequest, tuple[int, ...]]]:
+def seeded_requests(rows: list[Row]) -> list[tuple[JudgeRequest, tuple[int, ...]]]:
     """Each with the seeds of its votes."""
     return [
         (
@@ -66,8 +66,8 @@ def race_chat_judge(
         verbose=False,
     )
     jobs = [
-        replace(chat_prompts.vote_job(chat_prompts.ballots(brief, engine.window)[0], seeds), max_tokens=tokens)
-        for brief, seeds in briefs(rows)
+        replace(chat_prompts.vote_job(chat_prompts.prompts_for(request, engine.window)[0], seeds), max_tokens=tokens)
+        for request, seeds in seeded_requests(rows)
     ]
 
     def complete(job: Job, seed: int) -> str:
@@ -95,8 +95,8 @@ def race_starter_judge(rows: list[Row], repeats: int, *, may_use_bfloat: bool = 
     engine = engine_for("flan-t5-base", may_use_bfloat=may_use_bfloat)
     plain = engine_for("flan-t5-base", may_use_bfloat=False)
     jobs = [
-        t5_prompts.vote_job(t5_prompts.ballots(t5_prompts.prepared(brief), engine.window)[0], seeds)
-        for brief, seeds in briefs(rows)
+        t5_prompts.vote_job(t5_prompts.prompts_for(t5_prompts.prepared(request), engine.window)[0], seeds)
+        for request, seeds in seeded_requests(rows)
     ]
 
     @patch.object(guessing, "MAX_GUESSES", 0)  # a token a pass, as a plain loop over llama.cpp would go

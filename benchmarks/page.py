@@ -18,7 +18,7 @@ from statistics import median
 
 from offeval.core.results import CaseResult, CheckResult, Vote
 from offeval.history.runs import open_run
-from offeval.reports.pages import write_run_page
+from offeval.reports.pages.run import write_run_page
 
 sys.path.append(str(Path(__file__).parents[1] / "tests" / "support"))
 from browser import CHROMIUM, chromium

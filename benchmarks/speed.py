@@ -21,7 +21,7 @@ from racing import Row, pairs, parser_for, race, run_process, timed
 from offeval.models.store import ModelStore
 
 PEERS = Path(__file__).with_name("peers").absolute()
-EMBEDDER, CHECKER = "all-MiniLM-L6-v2", "deberta-v3-large"
+EMBEDDER, VERIFIER = "all-MiniLM-L6-v2", "deberta-v3-large"
 DEFAULT = ("--metric", "similarity")
 
 Figures = dict[str, str]
@@ -49,7 +49,7 @@ def folder_with(rows: list[Row]) -> Iterator[Path]:
 def whole_processes(
     rows: list[Row], repeats: int, *, flags: tuple[str, ...], ragas: str | None = None, is_cached: bool = False
 ) -> Figures:
-    models = [path_of(EMBEDDER)] + [path_of(CHECKER)] * (flags == DEFAULT)
+    models = [path_of(EMBEDDER)] + [path_of(VERIFIER)] * (flags == DEFAULT)
     commands = {
         "baseline": [sys.executable, str(PEERS / "plain.py"), *models],
         "offeval": [sys.executable, "-m", "offeval", "run", "rows.jsonl", *flags],
@@ -89,8 +89,8 @@ def verifier(rows: list[Row], repeats: int) -> Figures:
 
     compared = [compare(row.get("question", ""), row["reference"], row["response"]) for row in rows]
     texts = [(row["response"], fact.text) for row, each in zip(rows, compared, strict=True) for fact in each.facts]
-    plain = CrossEncoder(path_of(CHECKER), model_kwargs={"dtype": "float32"})
-    ours = OnnxEncoder(ModelStore().require(CHECKER).export)
+    plain = CrossEncoder(path_of(VERIFIER), model_kwargs={"dtype": "float32"})
+    ours = OnnxEncoder(ModelStore().require(VERIFIER).export)
 
     def verify() -> None:
         ours.run([one.tokens for each in compared for one in passes(each, ours.tokenizer, ours.window)])
