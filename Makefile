@@ -24,7 +24,14 @@ TORCH_BUILD = $(if $(filter 5.% 6.% 7.0 7.2,$(CAPABILITY)),cu126,$(if $(filter 1
 TORCH_GPU_INDEX ?= $(addprefix https://download.pytorch.org/whl/,$(TORCH_BUILD))
 TORCH_VERSION = $(shell sed -n 's/^torch==//p' constraints.txt)
 
-.PHONY: demo test lint install install-gpu environment models bundle bench wheels
+# The tests of ArtemisKit's example files run where those are at hand.
+OFFEVAL_OUTSIDE_DATA ?= $(abspath $(wildcard ../shared))
+# Half of the tests' time goes on starting processes, which uses one core. A file's tests share their slow fixtures, so
+# they stay on one worker, and in the order of their folders the longest files do not come last.
+WORKERS ?= 2
+IN_PARALLEL := -n $(WORKERS) --dist loadfile --no-loadscope-reorder
+
+.PHONY: demo test test-quick lint docs install install-gpu environment models bundle bench wheels
 
 demo: models
 	$(BIN)/offeval run scenarios/bike-hire.yaml --verbose
@@ -33,7 +40,11 @@ test: models
 	@echo "==> Fetching the small models that only the tests use (0.3 GB, once)"
 	@$(BIN)/offeval models pull smollm2-135m
 	@echo "==> Running the tests on the real models (about 7 minutes on 2 cores)"
-	$(BIN)/pytest $(PYTEST_ARGS)
+	OFFEVAL_OUTSIDE_DATA="$(OFFEVAL_OUTSIDE_DATA)" $(BIN)/pytest $(IN_PARALLEL) $(PYTEST_ARGS)
+
+# The model store is empty, so a test that needs a model and is not marked as slow fails.
+test-quick: install
+	OFFEVAL_MODELS="$(CURDIR)/build/no-models" $(BIN)/pytest -q -m "not slow" $(PYTEST_ARGS)
 
 bench: models $(RAGAS)/.installed
 	@echo "==> Timing offeval beside each baseline (about 30 minutes on 2 cores; leave the machine idle)"
@@ -44,6 +55,9 @@ lint: install
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: install
+	$(BIN)/python docs/generate.py
 
 models: install
 	@echo "==> Fetching and preparing the starter models (2.0 GB, once)"
@@ -63,7 +77,7 @@ wheels: install
 install-gpu:
 ifneq ($(shell uname -s),Darwin)
 	@nvidia-smi -L || { echo "No NVIDIA GPU answers. Install its driver, or use \`make install\` for the CPU." >&2; exit 2; }
-	@command -v $${CUDACXX:-nvcc} >/dev/null || { echo "The judge is compiled with nvcc. Install the CUDA Toolkit and put its bin folder on the PATH, or see docs/gpu.md." >&2; exit 2; }
+	@command -v $${CUDACXX:-nvcc} >/dev/null || { echo "The judge is compiled with nvcc. Install the CUDA Toolkit and put its bin folder on the PATH, or see docs/how-to/gpu.md." >&2; exit 2; }
 	@$(MAKE) --no-print-directory environment
 	@echo "==> Installing torch for CUDA (about 3 GB)"
 	@$(PIP) uninstall --quiet --yes torch
@@ -85,7 +99,7 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@$(MAKE) --no-print-directory environment
 	@echo "==> Installing torch"
 	@$(INSTALL_TORCH)
-	@echo "==> Installing llama-cpp-python: it compiles for a few minutes (docs/install.md has prebuilt wheels)"
+	@echo "==> Installing llama-cpp-python: it compiles for a few minutes (docs/how-to/install.md has prebuilt wheels)"
 	@$(PIP) install --quiet $(LLAMA)
 	@echo "==> Installing offeval and its other packages"
 	@$(PIP) install --quiet -c constraints.txt --editable '.[dev]'

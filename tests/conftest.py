@@ -1,4 +1,7 @@
-"""Tests run the real command line on the real small models, which `make test` installs."""
+"""Tests run the real command line on the real small models, which `make test` installs.
+
+`make test-quick` runs those that are not `slow`, with no model installed.
+"""
 
 import json
 import os
@@ -15,6 +18,7 @@ import yaml
 from hypothesis import settings
 from mock_server import MockServer
 
+from offeval.backends.devices import compute_threads
 from offeval.core.files import models_folder
 from offeval.models.store import ModelStore
 
@@ -22,6 +26,9 @@ settings.register_profile("quick", derandomize=True, deadline=None, database=Non
 settings.load_profile("quick")
 
 INSTALLED_MODELS = models_folder()
+
+# A test that uses one of these is slow. Any other that is says so itself, with `pytest.mark.slow`.
+_SLOW_FIXTURES = {"offeval", "shared_offeval", "installed", "in_process", "outside_data", "browser"}
 
 # What the machine needs to run programs, and to reach the hub. No other variable of the user's reaches a test.
 _KEPT_VARIABLES = re.compile(
@@ -44,6 +51,15 @@ def pytest_configure(config):
         OFFEVAL_CACHE=str(scratch / "offeval"),
         HF_HOME=str(scratch / "huggingface"),
     )
+    if workers := getattr(config, "workerinput", {}).get("workercount"):  # models that share a core wait on each other
+        os.environ["OMP_NUM_THREADS"] = str(max(1, compute_threads.__wrapped__() // workers))
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` selects
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _SLOW_FIXTURES.intersection(getattr(item, "fixturenames", ())):
+            item.add_marker("slow")
 
 
 @pytest.fixture(autouse=True)

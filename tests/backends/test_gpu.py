@@ -272,6 +272,7 @@ def test_the_doctor_says_why_a_gpu_is_idle(offeval, driver):
     assert "built for CUDA 13.0, and the driver is for CUDA 12" in report.out
 
 
+@pytest.mark.slow
 def test_the_gpu_check_runs_on_the_cpu(tmp_path):
     script = Path(__file__).parents[2] / "benchmarks" / "gpu.py"
     command = [sys.executable, script, "--device", "cpu", "--texts", "10", "--repeats", "1", "--embedder-only"]

@@ -21,6 +21,7 @@ def scored(tmp_path_factory):
         return {mode: offeval.evaluate(rows, fast=mode == "fast").results for mode in ("fast", "votes")}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("mode", ["fast", "votes"])
 @pytest.mark.parametrize(("label", "status", "floor"), [(True, "pass", 0.9), (False, "fail", 0.9)])
 def test_agreement(scored, mode, label, status, floor):
@@ -29,6 +30,7 @@ def test_agreement(scored, mode, label, status, floor):
     assert statuses.count(status) / len(statuses) >= floor
 
 
+@pytest.mark.slow
 def test_every_quotation_is_the_users_own(scored):
     for result in scored["votes"]:
         check = result.checks[0]

@@ -105,7 +105,7 @@ def test_a_long_response_is_judged_whole_and_one_objection_is_a_no(hosted, serve
     assert all(sentence in shown for sentence in response.split(". "))
 
 
-def test_each_panel_question_sees_its_own_standard(hosted, server):
+def test_each_voted_check_shows_the_judge_its_own_reference(hosted, server):
     chat_prompt = [{"role": "system", "content": "Be brief."}, {"role": "user", "content": "When?"}]
     cases = [
         case("rubric", "x", "llm_grader", None, "When?", rubric="Names a day."),
@@ -118,13 +118,18 @@ def test_each_panel_question_sees_its_own_standard(hosted, server):
     server.answer = lambda request: chat(YES, YES, NO)
     run = hosted.with_only().run_cases(cases)
     assert list(run.statuses.values()) == ["fail", "pass", "pass", "pass", "error", "error"]  # a rubric needs 0.7
-    standards = ['Rubric: "Names a day."\n', "", 'Documents: "Doc one.\\n\\nDoc two."\n', 'Instructions: "Be brief."\n']
+    references = [
+        'Rubric: "Names a day."\n',
+        "",
+        'Documents: "Doc one.\\n\\nDoc two."\n',
+        'Instructions: "Be brief."\n',
+    ]
     assert [request.prompt for request in server.requests] == [
-        f'Question: "When?"\n{s}Response: "x"' for s in standards
+        f'Question: "When?"\n{s}Response: "x"' for s in references
     ]
 
 
-def test_the_panel_questions_are_metrics_too(hosted, server):
+def test_the_voted_checks_are_metrics_too(hosted, server):
     rows = [{"input": "When?", "actual_output": "Monday", "retrieval_context": context} for context in (["Doc."], None)]
     metrics = ("--metric", "correctness", "--metric", "context_adherence", "--metric", "instruction_adherence")
     run = hosted.with_only().run(hosted.write("data.jsonl", rows), *metrics)

@@ -125,7 +125,7 @@ def test_the_users_caches_and_variables_reach_no_test(tmp_path):
         "import os\ndef test_it():\n    assert 'theirs' not in os.environ.values() and os.environ['HF_HOME']"
     )
     theirs = dict.fromkeys(("HF_HOME", "HF_HUB_CACHE", "OFFEVAL_CACHE", "OPENAI_API_KEY", "NO_COLOR"), "theirs")
-    paths = os.pathsep.join([str(ROOT / "tests"), str(ROOT)])
+    paths = os.pathsep.join(map(str, [ROOT / "tests", ROOT / "tests" / "support", ROOT]))
     environment = os.environ | theirs | {"PYTHONPATH": paths, "PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
     done = subprocess.run([sys.executable, "-m", "pytest", "-p", "conftest"], env=environment, capture_output=True)
     assert done.returncode == 0, done.stdout.decode()
