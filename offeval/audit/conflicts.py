@@ -6,6 +6,8 @@ from typing import get_args
 
 import numpy as np
 
+from offeval.answers.comparison import compare
+from offeval.answers.facts import Comparison
 from offeval.audit.close_cases import ClosePair, embedded
 from offeval.audit.results import AuditFinding, Coverage, FindingKind
 from offeval.core.batching import for_each_of
@@ -13,8 +15,6 @@ from offeval.models.embedder import Embedder
 from offeval.models.readability import Readability
 from offeval.models.selection import Models
 from offeval.pipeline.flow import Progress
-from offeval.reference_keys.comparison import compare
-from offeval.reference_keys.facts import Comparison
 from offeval.text.relevance import recall
 from offeval.text.sentences import join, sentences
 from offeval.verifier.reasons import FailureReason, failure_reason

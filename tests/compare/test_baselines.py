@@ -3,7 +3,6 @@ import shutil
 from pathlib import Path
 
 import pytest
-from conftest import Workspace
 from verdicts import cases_of, passing
 
 KNOWN = passing(4, known="fail")
@@ -12,8 +11,8 @@ FILE = "offeval-baselines/default.jsonl"
 
 
 @pytest.fixture(scope="module")
-def baseline_text(tmp_path_factory):
-    offeval = Workspace(tmp_path_factory.mktemp("baseline"))
+def baseline_text(shared_offeval):
+    offeval = shared_offeval
     offeval.run_cases(cases_of(KNOWN))
     assert offeval("baseline", "set").code == 0
     return (offeval.folder / FILE).read_text()

@@ -9,11 +9,15 @@ from examples import case
 from reading import read
 
 import offeval as api
-from offeval.checks.rules.json_schema import check_schema, json_schema
+from offeval.checks.rules.json_schema import JsonSchema
 from offeval.core.errors import InputError
 from offeval.inputs.loading import from_paths, load
 
 pytestmark = pytest.mark.usefixtures("in_process")
+
+
+def json_schema(response, schema):
+    return JsonSchema(definition=schema).match(response)
 
 
 def banning(value, **head):
@@ -83,7 +87,7 @@ def test_the_run_says_how_many_cases_keep_their_own_threshold(threshold, capsys)
 )
 def test_a_slip_in_a_schema_is_refused(schema, message):
     with pytest.raises(ValueError, match=message):
-        check_schema(schema)
+        JsonSchema.validate({"definition": schema})
 
 
 def test_annotations_and_property_names_are_no_slips():
@@ -206,7 +210,7 @@ def test_metrics_can_be_expectations():
 
 @pytest.mark.parametrize(
     ("metric", "message"),
-    [({"type": "fuzzy", "treshold": 1}, "metrics:1: .*Did you mean `threshold`"), ({}, "needs a `type`"), (7, "give")],
+    [({"type": "fuzzy", "treshold": 1}, "metrics:1: .*Did you mean `threshold`"), ({}, "needs `type`"), (7, "give")],
 )
 def test_a_faulty_metric_gets_a_message(metric, message):
     with pytest.raises(InputError, match=message):

@@ -12,7 +12,6 @@ import pytest
 from desk_answers import SUBJECTS, desk_rows
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from test_docs import blocks
 
 from offeval import reports
 from offeval.core.results import CaseResult, CheckResult
@@ -229,6 +228,7 @@ def test_the_commands_in_the_docs(offeval):
     offeval.write(
         "suite.yaml", {"cases": [{"id": "a", "response": "Yes.", "expected": {"type": "exact", "value": "Yes."}}]}
     )
-    (block,) = blocks("docs/reports.md", "sh")
+    page = (Path(__file__).parents[2] / "docs/how-to/share-a-report.md").read_text("utf-8")
+    block = page.partition("```sh\n")[2].partition("```")[0]
     assert [offeval(*line.split()[1:]).code for line in block.splitlines()] == [0, 0, 0]
     assert {"report.html", "summary.md", "junit.xml"} <= {path.name for path in offeval.folder.iterdir()}
