@@ -17,10 +17,10 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
-from offeval.reports.registry import write_output
 from offeval.core.results import CaseResult, CheckResult
 from offeval.history.runs import Run
 from offeval.inputs.loading import from_paths, load
+from offeval.reports.registry import write_output
 
 NAMES = ["id", "question", "reference", "response"]
 

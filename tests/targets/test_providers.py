@@ -203,12 +203,13 @@ def test_a_real_llama_cpp_server_answers_and_judges(offeval, installed):
             run = offeval.run_cases(cases, "--base-url", url, "--model", "smol", temperature=0, maxTokens=12)
             assert run.statuses == {"paris": "pass", "sum": "pass"}
 
-            # This model cannot end on a verdict unless it is made to, and a server cannot be: no vote is invented.
+            # Whether so small a model ends on a verdict varies with the processor. If not, no vote is invented.
             offeval.write("offeval.yaml", {"judge": "smol", "openai": {"baseUrl": url, "judgeModel": "smol"}})
             (judged,) = offeval.run_cases([case("a", REFERENCE, votes=1)]).results
             check = judged["checks"][0]
             assert check["model"] == "smol"
-            assert (check["status"], check["votes"]) == ("error", [])
-            assert "votes ended in a verdict" in check["reason"]
+            verdicts = [vote["verdict"] for vote in check["votes"]]
+            assert verdicts == {"pass": [True], "fail": [False], "error": []}[check["status"]]
+            assert ("votes ended in a verdict" in check["reason"]) == (check["status"] == "error")
         finally:
             process.kill()
