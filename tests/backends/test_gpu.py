@@ -49,7 +49,7 @@ def cosines(rows):
 
 
 def test_half_precision_is_used_and_keeps_the_tolerance(encoder):
-    difference = np.abs(cosines(encoder.run(TEXTS)) - cosines(encoder.by_library(TEXTS))).max()
+    difference = np.abs(cosines(encoder.run(TEXTS)) - cosines(encoder.by_library(TEXTS).numpy())).max()
     assert encoder.precision == "fp16"
     assert 1e-6 < difference < TOLERANCE
 
