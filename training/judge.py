@@ -9,13 +9,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-import data
 import gguf
-import numpy as np
 import torch
 import transformers
 from recipe import ROUNDS
-from verifier import UNSEEN
+from verifier import first_answers
 
 from offeval.backends.adapters import attach, learnt
 from offeval.backends.training import Stage, Trainer, placed
@@ -80,13 +78,11 @@ def train(base: Path, verifier_base: Path, public: Path, work: Path, calibration
 
 
 def _unseen(base: Path, public: Path, work: Path, calibration: PlattScaling) -> Iterator[tuple[Example, Findings]]:
-    first_seen: dict[str, list[list[float]]] = {}
-    for record in data.read(work / UNSEEN):
-        first_seen.setdefault(record["id"], record["rows"])
+    first_seen = first_answers(work)
     rows = {row["id"]: row for each in ROUNDS for row in each.rows(public)}
     latest = [rows[name] for name in first_seen if name in rows][-2 * EXAMPLES :]
     for item in items_of(map(example_of, latest), base):
-        answer = np.array(first_seen[item.example.id], np.float32)
+        answer = first_seen[item.example.id]
         if len(answer) == 1 + max(item.laid_out.tokens.type_ids):  # unless the reading has changed since
             yield item.example, item.findings(answer, calibration)
 

@@ -1,5 +1,6 @@
 """What the verifier is trained on, stage by stage. Each later stage was written for the errors of the earlier ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,10 +15,12 @@ class Round:
     own: tuple[str, ...]
     public: dict[str, tuple[int, int]]
     """A stretch of each set."""
+    revised: tuple[str, ...] = ()
+    """Sets of earlier stages. The examples that the verifier did worst on are shown again."""
 
-    def rows(self, public_folder: Path) -> list[data.Row]:
+    def rows(self, public_folder: Path, again: Sequence[data.Row] = ()) -> list[data.Row]:
         public = [row for name, stretch in self.public.items() for row in data.public(public_folder, name, *stretch)]
-        return data.shuffled(data.own(self.own) + public, self.stage.name)
+        return data.shuffled([*data.own(self.own), *public, *again], self.stage.name)
 
 
 ROUNDS = (
@@ -40,5 +43,10 @@ ROUNDS = (
         Stage("fourth", 4e-4, 4e-4),
         ("additions", "details", "tricky", "keysupport", "keyknowledge"),
         {"evouna-nq": (1800, 2200), "diver-qa": (450, 550), "scientsbank": (1700, 2000), "paws": (1100, 1400)},
+    ),
+    Round(
+        Stage("fifth", 4e-4, 3.5e-4),
+        ("mixed", "helpdesk", "figures", "students", "search", "technical"),
+        {"evouna-nq": (2200, 2900), "diver-qa": (550, 700), "paws": (1400, 1700)},
     ),
 )

@@ -6,6 +6,7 @@ from pathlib import Path
 import data
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from recipe import ROUNDS
 
 from offeval.backends.encoders.deberta import SpanNetwork
@@ -15,26 +16,41 @@ from offeval.verifier.findings import PlattScaling
 from offeval.verifier.training import Item, calibrated, items_of, loss_of, rows_of, save, untrained
 
 UNSEEN = "unseen.jsonl"
+REVISED_SHARE = 0.4
 
 
 def train(base: Path, public: Path, work: Path) -> SpanNetwork:
     torch.manual_seed(0)
     network = untrained(base)
     trainer = Trainer(network, work / "verifier.pt", lambda line: print(line, flush=True))
-    with (work / UNSEEN).open("a", encoding="utf-8", buffering=1) as unseen:
+    with (work / UNSEEN).open("ab", buffering=0) as unseen:
 
         def loss(batch: list[Item]) -> torch.Tensor:
             answered = list(zip(batch, rows_of(network, batch), strict=True))
-            for item, rows in answered:
-                unseen.write(
-                    json.dumps({"id": item.example.id, "rows": rows.double().round(decimals=3).tolist()}) + "\n"
-                )
+            records = [{"id": item.example.id, "rows": r.double().round(decimals=3).tolist()} for item, r in answered]
+            unseen.write("".join(f"{json.dumps(record)}\n" for record in records).encode())
             return torch.stack([loss_of(item, rows) for item, rows in answered]).sum()
 
         for each in ROUNDS:
             if not trainer.has_finished(each.stage):
-                trainer.train(each.stage, items_of(map(example_of, each.rows(public)), base), loss)
+                rows = each.rows(public, _hardest(data.own(each.revised), base, work))
+                trainer.train(each.stage, items_of(map(example_of, rows), base), loss)
     return network
+
+
+def first_answers(work: Path) -> dict[str, NDArray[np.float32]]:
+    """The network's rows for each example when it first met it, by id, in the order of meeting."""
+    answers: dict[str, NDArray[np.float32]] = {}
+    for record in data.read(work / UNSEEN):
+        answers.setdefault(record["id"], np.array(record["rows"], np.float32))
+    return answers
+
+
+def _hardest(rows: list[data.Row], base: Path, work: Path) -> list[data.Row]:
+    answers = first_answers(work)
+    items = items_of(map(example_of, rows), base)
+    losses = {item.example.id: float(loss_of(item, torch.from_numpy(answers[item.example.id]))) for item in items}
+    return sorted(rows, key=lambda row: -losses.get(row["id"], 0))[: round(len(rows) * REVISED_SHARE)]
 
 
 def calibrate_and_save(network: SpanNetwork, base: Path, target: Path) -> PlattScaling:

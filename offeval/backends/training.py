@@ -1,8 +1,10 @@
 """The training loop that every adapter shares. It uses a GPU if there is one, and goes on from where it was stopped."""
 
+import math
 import random
 import time
 from collections.abc import Callable, Sequence, Sized
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
@@ -11,6 +13,7 @@ import torch
 from torch import Tensor, nn
 
 Item = TypeVar("Item", bound=Sized)
+Answer = TypeVar("Answer")
 Network = TypeVar("Network", bound=nn.Module)
 
 _BATCH_TOKENS = 640
@@ -59,6 +62,7 @@ class Trainer:
         self._optimiser = torch.optim.AdamW(self._weights.values(), betas=(0.9, 0.98), fused=True)
         self._checkpoint = checkpoint
         self._say = say
+        self._pools: dict[int, ThreadPoolExecutor] = {}
         self._steps_done: dict[str, int] = {}
         self._finished: list[str] = []
         if checkpoint.exists():
@@ -99,16 +103,32 @@ class Trainer:
     def _step(
         self, batches: list[list[Item]], loss_of: Callable[[list[Item]], Tensor], rate: float, size: float
     ) -> float:
-        total = 0.0
-        for batch in batches:
+        weights = list(self._weights.values())
+
+        def learn(batch: list[Item]) -> tuple[float, Sequence[Tensor]]:
             loss = loss_of(batch) / size  # by the usual size, so that a short example weighs as much as a long one
-            loss.backward()  # type: ignore[no-untyped-call]
-            total += loss.item()
+            return loss.item(), torch.autograd.grad(loss, weights, materialize_grads=True)
+
+        losses, gradients = zip(*self._map(learn, batches), strict=True)
+        for own, parts in zip(weights, zip(*gradients, strict=True), strict=True):
+            own.grad = torch.stack(parts).sum(0)
         nn.utils.clip_grad_norm_(self._weights.values(), 1.0)
         self._optimiser.param_groups[0]["lr"] = rate
         self._optimiser.step()
         self._optimiser.zero_grad()
-        return total
+        return float(sum(losses))
+
+    def _map(self, work: Callable[[list[Item]], Answer], batches: list[list[Item]]) -> list[Answer]:
+        """A core gets through more with a batch of its own than with a share of every batch."""
+        threads = torch.get_num_threads()
+        workers = math.gcd(threads, _BATCHES_IN_A_STEP) if next(iter(self._weights.values())).is_cpu else 1
+        if workers not in self._pools:
+            self._pools[workers] = ThreadPoolExecutor(workers)
+        torch.set_num_threads(threads // workers)  # each worker takes this up as it starts
+        try:
+            return list(self._pools[workers].map(work, batches))
+        finally:
+            torch.set_num_threads(threads)
 
     def _save(self) -> None:
         draft = self._checkpoint.with_suffix(".draft")
