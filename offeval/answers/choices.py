@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from functools import lru_cache
 
-from offeval.answers.facts import Comparison, Exact
+from offeval.answers.facts import Comparison, ExactFinding
 from offeval.answers.final import bare, marked_answer
 from offeval.answers.statements import Statement
 
@@ -35,7 +35,7 @@ def by_choice(comparison: Comparison) -> Comparison | None:
     return Comparison(comparison.question, tuple(facts), tuple(statements), says_no_more)
 
 
-def _outcome(wanted: str, said: list[tuple[str | None, Statement]], options: dict[str, str]) -> Exact | None:
+def _outcome(wanted: str, said: list[tuple[str | None, Statement]], options: dict[str, str]) -> ExactFinding | None:
     """A response that names several may be going through them, and one that marks none may reject the one it names."""
     named = [(letter, statement) for letter, statement in said if letter]
     if len({letter for letter, _ in named}) != 1:
@@ -48,7 +48,7 @@ def _outcome(wanted: str, said: list[tuple[str | None, Statement]], options: dic
     rivals = options.keys() - {given} if given == wanted else {wanted}
     if any(re.search(rf"\b{x}\b|\b{x.lower()}\)", rest) or options[x].casefold() in rest.casefold() for x in rivals):
         return None
-    return Exact("stated" if given == wanted else "contradicted", statement.quote)
+    return ExactFinding("stated" if given == wanted else "contradicted", statement.quote)
 
 
 def _named(statement: str, options: dict[str, str]) -> str | None:

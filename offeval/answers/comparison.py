@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from offeval.answers.choices import by_choice
-from offeval.answers.facts import Comparison, Exact, Fact, Hints
+from offeval.answers.facts import Comparison, ExactFinding, Fact, Hints
 from offeval.answers.json_answers import by_json
 from offeval.answers.maths import by_value
 from offeval.answers.sequences import is_reordered, places_of
@@ -20,7 +20,7 @@ def compare(question: str, reference: str | Sequence[GivenFact], response: str) 
     compared = None
     if isinstance(reference, str):
         if reference.strip() == response.strip():
-            facts = (replace(fact, exact=Exact("stated", fact.quote)) for fact in read.facts)
+            facts = (replace(fact, exact=ExactFinding("stated", fact.quote)) for fact in read.facts)
             return replace(read, facts=tuple(facts), says_no_more=True)
         compared = by_json(read, reference, response) or by_sql(read, reference, response)
     compared = compared or by_choice(read) or by_value(read, is_whole_reference=isinstance(reference, str)) or read

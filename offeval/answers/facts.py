@@ -19,7 +19,7 @@ class Hints(NamedTuple):
 NO_HINTS = Hints()
 
 
-class Exact(NamedTuple):
+class ExactFinding(NamedTuple):
     """The outcome of an exact comparison, which no model is asked to confirm."""
 
     status: FactStatus
@@ -36,7 +36,7 @@ class Fact:
     key: bool | None = None
     """None leaves it to the verifier."""
     hints: Hints = NO_HINTS
-    exact: Exact | None = None
+    exact: ExactFinding | None = None
 
 
 @dataclass(frozen=True, slots=True)

@@ -6,7 +6,7 @@ from dataclasses import replace
 from decimal import Decimal
 from typing import Any
 
-from offeval.answers.facts import Comparison, Exact, Fact
+from offeval.answers.facts import Comparison, ExactFinding, Fact
 from offeval.answers.json_documents import Field, Path, document_at, only_document
 from offeval.answers.statements import Statement, statements
 
@@ -48,7 +48,7 @@ def _around(text: str, start: int, end: int) -> tuple[list[Statement], list[Stat
     return [each for each in before if each.text], [each for each in after if each.text.strip(".")]
 
 
-def _outcomes(wanted: list[Field], given: list[Field], *, is_alone: bool) -> list[Exact | None]:
+def _outcomes(wanted: list[Field], given: list[Field], *, is_alone: bool) -> list[ExactFinding | None]:
     """`is_alone` unless words follow, which may supply what the document lacks."""
     if _has_moved_record(wanted, given):  # the verifier reads whether the question asks for an order
         return [None] * len(wanted)
@@ -56,11 +56,11 @@ def _outcomes(wanted: list[Field], given: list[Field], *, is_alone: bool) -> lis
     elsewhere = {repr(field.value) for field in given if field.path not in paths}
     branches = {field.path[:depth] for field in given for depth in range(1, len(field.path))}
 
-    def outcome(field: Field) -> Exact | None:
+    def outcome(field: Field) -> ExactFinding | None:
         if field.path in by_path:
             return _compared(field, by_path[field.path])
         may_be_there = repr(field.value) in elsewhere or field.path in branches  # renamed, wrapped or spelt out
-        return Exact("missing") if is_alone and not may_be_there and field.value not in (None, "", []) else None
+        return ExactFinding("missing") if is_alone and not may_be_there and field.value not in (None, "", []) else None
 
     return list(map(outcome, wanted))
 
@@ -81,17 +81,19 @@ def _records(fields: list[Field]) -> dict[Path, frozenset[str]]:
     return {place: frozenset(record) for place, record in records.items()}
 
 
-def _compared(wanted: Field, given: Field) -> Exact | None:
+def _compared(wanted: Field, given: Field) -> ExactFinding | None:
     """None where meaning decides: two texts may say the same, and the order of a list of texts may not matter."""
     if isinstance(wanted.value, list) != isinstance(given.value, list):
         return None
     ours, theirs = (value if isinstance(value, list) else [value] for value in (wanted.value, given.value))
     if len(ours) != len(theirs):
-        return Exact("contradicted", given.quote)
+        return ExactFinding("contradicted", given.quote)
     if all(type(a) is type(b) and a == b for a, b in zip(ours, theirs, strict=True)):
-        return Exact("stated", given.quote)
+        return ExactFinding("stated", given.quote)
     is_list_of_texts = len(ours) > 1 and all(isinstance(item, str) for item in ours)
-    return Exact("contradicted", given.quote) if not is_list_of_texts and any(map(_differ, ours, theirs)) else None
+    return (
+        ExactFinding("contradicted", given.quote) if not is_list_of_texts and any(map(_differ, ours, theirs)) else None
+    )
 
 
 def _differ(ours: Any, theirs: Any) -> bool:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from offeval.answers.equality import OPERATION, Answer, Relation, answer_of, relation
 from offeval.answers.expressions import NUMBER, values_of, variables_of
-from offeval.answers.facts import Comparison, Exact
+from offeval.answers.facts import Comparison, ExactFinding
 from offeval.answers.final import bare, is_marked, marked_answer
 from offeval.answers.statements import Statement
 from offeval.text.quantities import PLAIN, SCALES, in_digits, quantities
@@ -52,10 +52,10 @@ def by_value(comparison: Comparison, *, is_whole_reference: bool) -> Comparison 
     question = _question(comparison.question, wanted)
     given, last = _final_answer(comparison.statements)
     if found := given and _relation(wanted, given, question):
-        exact = Exact("stated" if found == "equal" else "contradicted", last.quote)
+        exact = ExactFinding("stated" if found == "equal" else "contradicted", last.quote)
         return replace(comparison, facts=(replace(fact, exact=exact),), says_no_more=True)
     statements, rival = _in_prose(comparison.statements, wanted, question)
-    fact = replace(fact, exact=Exact("contradicted", rival.quote)) if rival else fact
+    fact = replace(fact, exact=ExactFinding("contradicted", rival.quote)) if rival else fact
     return replace(comparison, facts=(fact,), statements=statements)
 
 

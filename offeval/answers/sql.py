@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import Any
 
-from offeval.answers.facts import Comparison, Exact, Fact
+from offeval.answers.facts import Comparison, ExactFinding, Fact
 from offeval.core.results import FactStatus
 
 MAX_CHARACTERS = 4000
@@ -38,7 +38,7 @@ def by_sql(comparison: Comparison, reference: str, response: str) -> Comparison 
     if status == "stated":
         shown = " ".join(quote.split())
         statements = tuple(replace(each, text=each.text.replace(shown, fact.text)) for each in statements)
-    fact = replace(fact, exact=status and Exact(status, quote))
+    fact = replace(fact, exact=status and ExactFinding(status, quote))
     is_alone = re.fullmatch(r"\s*+(?:`++\w*+)?[\s`]*+", response.replace(quote, "")) is not None
     return Comparison(comparison.question, (fact,), statements, says_no_more=is_alone)
 

@@ -62,7 +62,9 @@ class Values:
         for given in quantities(statement):
             wanted = self._spelling(given)
             # In "1 to 14 days", the unit is also that of the 1.
-            ends_range: object = previous and previous.unit == PLAIN and _RANGE.fullmatch(statement, previous.end, given.start)
+            ends_range: object = (
+                previous and previous.unit == PLAIN and _RANGE.fullmatch(statement, previous.end, given.start)
+            )
             keeps_unit = ends_range or (given.number, given.unit) in self._repeated
             if wanted and (wanted.unit == given.unit or not keeps_unit):
                 pieces += [statement[end : given.start], wanted.text]

@@ -51,7 +51,7 @@ def disqualification(judge: LanguageModel, check_type: str, sit: Callable[[], in
         return None
     mark = recall_mark(checksum, check_type)
     if mark is None:
-        models.notice(f"{judge.name} is sitting its {check_type} exam of {CASES} cases. This happens once.")
+        models.notice(f"{judge.name} is taking its {check_type} exam of {CASES} cases. This happens once.")
         mark = sit()
         _remember_mark(checksum, check_type, mark)
     if mark >= PASS_MARK:

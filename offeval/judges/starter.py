@@ -27,6 +27,7 @@ _MARK = "§"
 """It opens each part of the prompt, and is taken out of the texts."""
 _CHARACTERS_PER_TOKEN = 2.4
 _MOST_FACTS, _MOST_STATEMENTS = 6, 12
+_SURENESS = ((0.99, ", certainly"), (0.9, ""), (0.65, ", probably"), (0, ", perhaps"))
 _DOUBTS = {"contradiction": "goes against the reference", "added condition": "adds a condition", "refusal": "declines"}
 
 
@@ -151,4 +152,4 @@ def _sentences(findings: Findings, facts: dict[int, str], statements: dict[int, 
 
 def _sureness(odds: float) -> str:
     sure = chance(abs(odds))
-    return "" if sure > 0.9 else ", probably" if sure > 0.65 else ", perhaps"
+    return next(words for least, words in _SURENESS if sure >= least)

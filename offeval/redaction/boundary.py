@@ -73,10 +73,10 @@ class Boundary:
         """One that was set without redaction holds names that a gate would show."""
         if not self._redactions:
             return card
-        verdicts = [each._replace(suite=self.name(each.suite), id=self.name(each.id)) for each in card.verdicts]
-        scorers = tuple(each._replace(name=self.name(each.name)) for each in card.scorers)
+        cases = [each._replace(suite=self.name(each.suite), id=self.name(each.id)) for each in card.cases]
+        models = tuple(each._replace(name=self.name(each.name)) for each in card.models)
         path = type(card.path)(self.text(str(card.path)))
-        return replace(card, name=self.text(card.name), path=path, scorers=scorers, verdicts=verdicts)
+        return replace(card, name=self.text(card.name), path=path, models=models, cases=cases)
 
     def places(self, suite: Suite) -> Suite:
         """For a report that says where each of its cases was read."""

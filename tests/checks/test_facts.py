@@ -8,10 +8,9 @@ from examples import case
 from reading import read
 
 import offeval
-from offeval.api import one_pair
 from offeval.core.errors import InputError
-from offeval.core.expectations import Adherence, GivenFact, Similarity
-from offeval.inputs.loading import load
+from offeval.core.expectations import GivenFact
+from offeval.inputs.loading import from_pair, load
 
 GIVEN = ["It opens at 9.", {"text": "It is shut on Mondays.", "optional": True}, {"text": "Entry is free."}]
 FACTS = (GivenFact("It opens at 9."), GivenFact("It is shut on Mondays.", True), GivenFact("Entry is free."))
@@ -41,7 +40,7 @@ def test_files_give_the_facts_and_their_joined_text(name, content):
 
 
 def test_python_gives_them_too():
-    (suite,), _ = load(one_pair({"facts": GIVEN}, "x", None, {Adherence: {}, Similarity: {}}), {}, print)
+    (suite,), _ = load(from_pair({"facts": GIVEN}, "x", None, {"adherence": {}, "similarity": {}}), {}, print)
     adherence, similarity = suite.examples[0].expectations
     assert (adherence.facts, adherence.references, similarity.references) == (FACTS, JOINED, JOINED)
     with pytest.raises(InputError, match="one key"):

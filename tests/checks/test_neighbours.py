@@ -3,8 +3,9 @@
 import pytest
 
 from offeval.checks import neighbours
+from offeval.checks.adherence import Adherence
+from offeval.checks.similarity import Similarity
 from offeval.core.cases import Case
-from offeval.core.expectations import Adherence, Similarity
 from offeval.core.results import CaseResult, CheckResult
 from offeval.core.settings import Settings
 from offeval.models.selection import Models
@@ -20,7 +21,7 @@ def amended(rows, notice=pytest.fail):
         cases.append(Case(f"c{position}", "s", "s:1", expectations, response=response))
         status = "pass" if response == reference else "fail"
         checks = (
-            CheckResult("adherence", status, 0, "0 of 3. Judge: No.", details={"kind": kind}),
+            CheckResult("adherence", status, 0, "0 of 3.", explanation="No.", details={"kind": kind}),
             CheckResult("similarity", status, 0, "Low.", details={"kind": kind, "mode": "auto"}),
         )
         found.observe(position, cases[-1], CaseResult.of(cases[-1], checks))

@@ -1,10 +1,10 @@
 import pytest
 from examples import REFERENCE, case
 
+from offeval.checks.registry import CHECKS, find_check
 from offeval.core.results import ModelUse
 from offeval.core.settings import Settings
 from offeval.judges import exam
-from offeval.judges.versions import PROMPT_VERSIONS
 from offeval.models.base import CachedModel
 from offeval.models.catalog import find_entry
 from offeval.models.selection import Models
@@ -14,8 +14,9 @@ from offeval.models.selection import Models
 def test_the_catalogs_marks_are_for_todays_prompts_and_files(name, installed):
     entry = find_entry(name)
     assert entry.gguf_sha256 == installed(name).sha256
-    assert set(entry.marks) == {f"{topic}/{PROMPT_VERSIONS[topic]}" for topic in exam._papers()}
-    assert all(2 * len(paper) == exam.CASES for paper in exam._papers().values())
+    exams = [name for name in CHECKS if getattr(find_check(name), "asks", None) == name]
+    assert set(entry.marks) == set(map(exam.exam_name, exams))
+    assert all(len(exam.exam_cases(name)) == exam.CASES for name in exams)
 
 
 def test_only_the_kind_of_question_that_a_judge_failed_is_an_error(offeval):
@@ -39,14 +40,14 @@ def test_the_test_model_may_not_judge_or_rate(offeval):
 
 def test_an_unknown_judge_sits_once_and_saying_yes_to_everything_fails(tmp_path, monkeypatch):
     monkeypatch.setenv("OFFEVAL_MODELS", str(tmp_path))
-    models, sittings = Models(Settings(cache=False), print), []
+    models, exams = Models(Settings(cache=False), print), []
     judge = CachedModel(ModelUse("mine", "judge", "ab" * 32, "cpu"), "", models.cache)
 
-    def always_yes(tasks):
-        sittings.append(tasks)
-        return [task.verdict(True, 1, "") for task in tasks]
+    def always_yes():
+        exams.append("adherence")
+        return sum(case.status == "pass" for case in exam.exam_cases("adherence"))
 
     for _ in range(2):
         assert "got 8 of 16" in exam.disqualification(judge, "adherence", always_yes, models)
-    assert len(sittings) == 1
+    assert len(exams) == 1
     assert [path.read_text() for path in tmp_path.glob("**/adherence/*")] == ["8\n"]

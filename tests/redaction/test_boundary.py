@@ -204,7 +204,7 @@ def test_no_planted_secret_is_written_anywhere(seed, suffix, run, server):
     )
     flags = ["--redact", "--verbose", "--metric=correctness", "--votes=1", f"--tags={tag}", f"--label={address()}"]
     code, printed = run(name, *flags, *OUTPUTS)
-    assert (code, open_run("latest").about["summary"]["failed"]) == (1, len(fields)), printed
+    assert (code, open_run("latest").description.summary.failed) == (1, len(fields)), printed
     write_baseline(Path("written/baseline.jsonl"), scorecard_of(open_run("latest")))
     Path("responses.jsonl").write_text(json.dumps({"id": address(), "response": "x"}))
     for bad_input in ([f"--tags={address()}", name], [f"{address()}.csv"], [name, "--responses=responses.jsonl"]):

@@ -15,7 +15,7 @@ from offeval.inputs.references import read_facts
 from offeval.inputs.yaml.validation import Data, Section, Texts
 
 
-class Fact(Section):
+class FactSection(Section):
     """One fact of a reference. A response may leave out an optional one."""
 
     text: str
@@ -32,7 +32,7 @@ def _not_blank(text: str) -> str:
 _READ_AS: dict[object, Any] = {
     tuple[str, ...]: Texts,
     Mapping[str, Any]: Data,
-    tuple[GivenFact, ...]: Annotated[tuple[Any, ...], BeforeValidator(read_facts, list[str | Fact])],
+    tuple[GivenFact, ...]: Annotated[tuple[Any, ...], BeforeValidator(read_facts, list[str | FactSection])],
 }
 _WORDING = Annotated[str, AfterValidator(_not_blank)]
 
