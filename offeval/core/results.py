@@ -65,6 +65,13 @@ class Details(TypedDict, total=False):
     """Whether the judge's explanations hold no words of the texts but exact quotations."""
 
 
+class Corrected(TypedDict):
+    """Says that a person's verdict overruled the models'."""
+
+    was: Status
+    note: str | None
+
+
 @dataclass(frozen=True, slots=True)
 class Vote:
     verdict: bool
@@ -150,6 +157,9 @@ class CaseResult:
     """What the model wrote before its answer. No check saw it."""
     unredacted_hashes: str | None = None
     """Of the question and the references, if redaction changed them. Cases are paired by these."""
+    fingerprint: str | None = None
+    """Of the conversation, what the case expects, and the response. A correction holds for one fingerprint."""
+    correction: Corrected | None = None
 
     @classmethod
     def of(cls, case: Case, checks: Iterable[CheckResult]) -> Self:
@@ -193,6 +203,8 @@ class CaseResult:
             "redacted": self.redacted,
             "checks": [check.to_dict() for check in self.checks],
             **({"unredacted_hashes": self.unredacted_hashes} if self.unredacted_hashes else {}),
+            **({"fingerprint": self.fingerprint} if self.fingerprint else {}),
+            **({"correction": dict(self.correction)} if self.correction else {}),
             "columns": dict(self.columns),
         }
 
@@ -205,6 +217,8 @@ class CaseResult:
             unredacted_hashes=record.get("unredacted_hashes"),
             origin=record["origin"] and Origin(**record["origin"]),
             reasoning=record.get("reasoning"),
+            fingerprint=record.get("fingerprint"),
+            correction=record.get("correction"),
         )
 
 

@@ -16,6 +16,7 @@ from offeval.text.csv_escaping import restored
 
 _OURS = {"status", "score", "reason", *(field.name for field in fields(CaseResult))} - {"columns"}
 _CHECK_COLUMNS = ("status", "score", "reason")
+_NESTED = ("tags", "origin", "checks", "correction")
 _ADVICE = "Give a file that `offeval run --output` wrote."
 
 
@@ -35,6 +36,11 @@ class _CheckRow(BaseModel):
     checks: list["_CheckRow"] = []
 
 
+class _CorrectedCell(BaseModel):
+    was: Status
+    note: str | None = None
+
+
 class _ResultRow(BaseModel):
     id: str
     suite: str = ""
@@ -46,6 +52,8 @@ class _ResultRow(BaseModel):
     redacted: bool = False
     reasoning: str | None = None
     unredacted_hashes: str | None = None
+    fingerprint: str | None = None
+    correction: _CorrectedCell | None = None
 
 
 def read_results(path: Path) -> Iterator[dict[str, Any]]:
@@ -94,7 +102,7 @@ def _from_table(row: dict[str, Any]) -> dict[str, Any]:
         for kind in kinds
         if all(f"{kind}_{part}" in row for part in _CHECK_COLUMNS)
     ]
-    nested = {name: json.loads(row[name]) for name in ("tags", "origin", "checks") if isinstance(row.get(name), str)}
+    nested = {name: json.loads(row[name]) for name in _NESTED if isinstance(row.get(name), str)}
     checks = [check | {"reason": check["reason"] or ""} for check in in_columns if check["status"]]
     return row | {"tags": row.get("tags") or [], "checks": checks} | nested
 

@@ -58,6 +58,11 @@ class _Origin(_Strict):
     model: str
 
 
+class _Corrected(_Strict):
+    was: Status
+    note: str | None
+
+
 class _Result(_Graded):
     id: str
     suite: str
@@ -66,6 +71,8 @@ class _Result(_Graded):
     tags: list[str]
     origin: _Origin | None
     redacted: bool
+    fingerprint: str | None = None
+    correction: _Corrected | None = None
     columns: dict[Any, Any]
 
 

@@ -18,6 +18,7 @@ from offeval.core.cases import Case, Suite
 from offeval.core.errors import InputError, SetupError
 from offeval.core.results import CaseResult, ModelUse, Outcome, Summary
 from offeval.core.settings import Settings
+from offeval.corrections.fingerprints import with_fingerprint
 from offeval.history.runs import Run, just_saved
 from offeval.history.writer import RunWriter
 from offeval.judges.versions import PROMPT_VERSIONS
@@ -228,7 +229,7 @@ class BatchRunner:
         started, hits, writes = time.monotonic(), cache.hits, cache.writes
         cases = self._router.respond(batch.cases) if self._router else batch.cases
         checked = zip(cases, check_cases(cases, self.models), strict=True)
-        results = [self._boundary.result(result, case) for case, result in checked]
+        results = [self._boundary.result(with_fingerprint(result, case), case) for case, result in checked]
         cached = cache.hits > hits and cache.writes == writes and "response" not in batch.work
         used = self._boundary.description(self.models.models_used())
         return ScoredBatch(results, time.monotonic() - started, cached, self.fewest(), used)

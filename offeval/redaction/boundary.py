@@ -15,6 +15,7 @@ from offeval.core.errors import OffevalError
 from offeval.core.pseudonyms import identity, visible_part
 from offeval.core.results import CaseResult, CheckResult
 from offeval.core.settings import Settings
+from offeval.corrections.fingerprints import fingerprint_of
 from offeval.history.scorecards import Scorecard, text_hashes
 
 if TYPE_CHECKING:
@@ -126,9 +127,10 @@ class _CaseRedactor:
     def __init__(self, case: Case, redaction: Redaction, result: CaseResult) -> None:
         self._redaction, self._result, self._written_tags = redaction, result, case.written_tags
         self._redactor = redactor = _redactor_for(redaction)
-        own = _texts((replace(result, checks=(), columns={}, origin=None), case.written_tags))
+        own = _texts((replace(result, checks=(), columns={}, origin=None, fingerprint=None), case.written_tags))
         known = _known([*_secrets_of(case, redactor), *(secret for text in own for secret in redactor.secrets(text))])
         self._hide = partial(redactor.redact, known=known)
+        self._fingerprint = partial(fingerprint_of, case, secrets_in=partial(redactor.spans, known=known))
         self._hide_pieces = partial(redactor.redact, known=known, pieces=True)
         self._holds_secret = any(self._hide(text) != text for text in _scored_texts(case))
 
@@ -145,6 +147,8 @@ class _CaseRedactor:
             "checks": tuple(self._check(self._withheld(check)) for check in result.checks),
             "suite": result.suite,  # like the origin, it is the run's
             "origin": result.origin,
+            "fingerprint": result.fingerprint and self._fingerprint(result.response or ""),
+            "correction": result.correction and result.correction | {"note": _changed(result.correction["note"], hide)},
         }
         hidden = _changed(result, hide if self._redaction.responses else str, apart=own)
         hashes = text_hashes(result.to_dict())

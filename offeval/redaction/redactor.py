@@ -72,18 +72,27 @@ class Redactor:
     def redact(self, text: str, known: KnownSecrets | None = None, *, pieces: bool = False) -> str:
         """The text with each match, and each known secret, replaced. Those that overlap share one replacement."""
         text = to_code_points(text)
+        parts: list[str] = []
+        position = 0
+        for start, end in self.spans(text, known, pieces=pieces):
+            parts += [text[position:start], self.replacement]
+            position = end
+        return "".join(parts) + text[position:]
+
+    def spans(self, text: str, known: KnownSecrets | None = None, *, pieces: bool = False) -> list[Span]:
+        """What `redact` replaces, in order."""
         plain, found = self._find(text)
         spans = [(each.start, each.end) for each in found]
         if known:
             for search in (known.whole, known.pieces) if pieces else (known.whole,):
                 spans += [*search(text), *(plain.original_span(*span) for span in search(plain.text))]
-        parts: list[str] = []
-        position = 0
+        merged: list[Span] = []
         for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
-            if start >= position:
-                parts += [text[position:start], self.replacement]
-            position = max(position, end)
-        return "".join(parts) + text[position:]
+            if merged and start < merged[-1][1]:
+                merged[-1] = (merged[-1][0], max(merged[-1][1], end))
+            else:
+                merged.append((start, end))
+        return merged
 
     def secrets(self, text: str) -> list[str]:
         """The distinct secrets, without their labels, in the order they start."""

@@ -31,6 +31,8 @@ def table_row(record: Mapping[str, Any]) -> dict[str, Any]:
     row |= {key: record[key] for key in ("tags", "redacted", "origin", "checks")}
     if hashes := record.get("unredacted_hashes"):
         row["unredacted_hashes"] = hashes
+    # In every row, so that a user's column of the same name is always kept apart.
+    row |= {key: record.get(key) for key in ("fingerprint", "correction")}
     return with_own_columns(row, record["columns"])
 
 
