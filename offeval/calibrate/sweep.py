@@ -17,6 +17,7 @@ from offeval.core.cases import Case, Suite
 from offeval.core.expectations import Combined
 from offeval.core.results import CaseResult, CheckResult, ModelUse, reaches
 from offeval.core.settings import Mode, Settings
+from offeval.corrections.store import Corrections
 from offeval.pipeline.flow import Progress, execute
 
 
@@ -55,7 +56,10 @@ class ThresholdRuns:
                 take(next(rows), result, result.checks[0].checks[0])
 
         suite = replace(self.suite, size=len(thresholds), read=read, examples=(self._at(self.suite.examples[0], 1),))
-        outcome, _ = execute([suite], self._settings, self._notice, save=False, keep=keep, progress=self._progress)
+        none = Corrections()  # it is the models' own verdicts that are measured
+        outcome, _ = execute(
+            [suite], self._settings, self._notice, save=False, keep=keep, progress=self._progress, corrections=none
+        )
         self.models = {model.name: model for model in outcome.models} | self.models
 
     def _at(self, case: Case, threshold: float) -> Case:

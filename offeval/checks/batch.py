@@ -60,7 +60,10 @@ def _without_reasoning(case: Case) -> Case:
 def _assemble(expectation: Expectation, results: Iterator[CheckResult]) -> CheckResult:
     if not isinstance(expectation, Combined):
         return next(results)
-    children = tuple(_assemble(child, results) for child in expectation.expectations)
+    return combine(expectation, tuple(_assemble(child, results) for child in expectation.expectations))
+
+
+def combine(expectation: Combined, children: tuple[CheckResult, ...]) -> CheckResult:
     scores = [child.score for child in children if child.score is not None]
     passes = sum(child.passed for child in children)
     every = expectation.operator == "and"

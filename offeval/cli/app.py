@@ -19,11 +19,11 @@ app.command(cls=run.RunCommand)(run.run)
 
 
 def _add_other_commands() -> None:
-    from offeval.cli import audit, cache, calibrate, doctor, history, models, report, score, suite
+    from offeval.cli import audit, cache, calibrate, correct, doctor, history, models, report, score, suite, tune
 
-    for command in (score.score, suite.validate, suite.init, suite.schema):
+    for command in (score.score, correct.correct, suite.validate, suite.init, suite.schema):
         app.command()(command)
-    for commands in (history, report, calibrate, audit, doctor):
+    for commands in (history, report, calibrate, tune, audit, doctor):
         app.add_typer(commands.app)
     app.add_typer(models.app, name="models")
     app.add_typer(cache.app, name="cache")

@@ -78,13 +78,14 @@ def compare(
     from offeval.compare.comparison import compare as compare_runs
     from offeval.compare.files import WRITERS, comparison_json, write_comparison
     from offeval.compare.render import comparison_lines
+    from offeval.corrections.store import FILE_NAME, Corrections
     from offeval.reports.progress import notice
 
     cards = _scorecard(before), _scorecard(after)
     check_outputs(output or [], [card.path for card in cards], list(WRITERS))
     if cards[0].path.samefile(cards[1].path):
         notice(f"`{before}` and `{after}` are the same run, so nothing can have changed.")
-    comparison = compare_runs(*cards)
+    comparison = compare_runs(*cards, Corrections.read(Path(FILE_NAME)))
     for path in output or []:
         write_comparison(path, comparison)
     show([comparison_json(comparison)] if as_json else comparison_lines(comparison, verbose=verbose))

@@ -70,6 +70,7 @@ def _run(
     from offeval.history.runs import checked_label
     from offeval.inputs.loading import from_paths, load
     from offeval.pipeline.flow import execute
+    from offeval.pipeline.repeating import repeated
     from offeval.redaction.boundary import Boundary
     from offeval.reports.progress import notice, progress
     from offeval.reports.terminal import listing, summary_lines
@@ -77,6 +78,7 @@ def _run(
     if (label := options.get("label")) is not None:
         checked_label(label)
     suites, settings = load(from_paths(paths), options, notice)
+    suites = repeated(suites, settings, notice)
     boundary = Boundary.of(suites, settings)
     baseline = None
     gate: Gate | None = None
@@ -85,8 +87,9 @@ def _run(
         nonlocal gate
         if baseline:
             from offeval.compare.gate import check_gate
+            from offeval.corrections.store import Corrections
 
-            gate = check_gate(boundary.baseline(baseline), saved, allowance)
+            gate = check_gate(boundary.baseline(baseline), saved, allowance, Corrections.of(settings))
         for output in outputs:
             _write(output, saved, gate)
 
@@ -101,7 +104,7 @@ def _run(
     assert saved is not None
     show(listing(saved.records(), outcome.summary, verbose=verbose, several=len(suites) > 1))
     _show_patterns(saved, outcome.summary)
-    show(summary_lines(outcome))
+    show(summary_lines(outcome, verbose=verbose))
     notice(f"Saved in {saved.path}")
     if gate is None:
         return outcome.summary.exit_code(settings.fail_under)

@@ -4,17 +4,19 @@ import json
 import re
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, Field, ValidationError, model_validator
 
 from offeval.compare.baseline_paths import FOLDER, FORMAT_KEY, is_baseline
+from offeval.core.choices import MAX_REPEAT
 from offeval.core.errors import InputError
 from offeval.core.files import is_file, replacing
 from offeval.core.results import Status
 from offeval.history.scorecards import ModelId, Scorecard, ScoredCase
 
-FORMAT = 1
+FORMAT = 2
+"""Only a baseline with repeats is written in format 2: a reader of format 1 would excuse a flaky case for anything."""
 DEFAULT = "default"
 _NAME = re.compile(r"\w[\w.-]{0,99}")
 
@@ -34,6 +36,26 @@ class _Line(BaseModel):
     tags: tuple[str, ...] = ()
     question_hash: str = ""
     reference_hash: str = ""
+    fingerprint: str | None = None
+    passes: int | None = Field(None, ge=0)
+    attempts: int = Field(1, ge=1, le=MAX_REPEAT)
+
+    @model_validator(mode="after")
+    def _counts_fit_the_status(self) -> Self:
+        if self.passes is None and self.attempts == 1:
+            return self
+        if self.passes is None or self.passes > self.attempts or (self.passes == self.attempts) != self.has_passed:
+            raise ValueError("`passes` and `attempts` do not fit the status")
+        return self
+
+    @property
+    def has_passed(self) -> bool:
+        return self.status == "pass"
+
+    def case(self, position: int) -> ScoredCase:
+        verdict = self.suite, self.id, self.status, self.score, self.tags
+        identified = self.question_hash, self.reference_hash, position, self.fingerprint
+        return ScoredCase(*verdict, *identified, self.attempts, 0 if self.has_passed else self.passes or 0)
 
 
 def path_of(name: str) -> Path:
@@ -90,7 +112,7 @@ def refuse_partial_run(path: Path, card: Scorecard) -> None:
 
 def write_baseline(path: Path, card: Scorecard) -> None:
     header = {
-        FORMAT_KEY: FORMAT,
+        FORMAT_KEY: FORMAT if card.has_repeats else 1,
         "run": Path(card.name).name,
         "cases": len(card.cases),
         "models": [model._asdict() for model in card.models],
@@ -110,9 +132,7 @@ def read_baseline(path: Path) -> Scorecard:
     try:
         header = _Header.model_validate(first)
         for number, fields in lines:  # noqa: B007
-            line = _Line.model_validate(fields)
-            digests = line.question_hash, line.reference_hash
-            cases.append(ScoredCase(line.suite, line.id, line.status, line.score, line.tags, *digests, len(cases)))
+            cases.append(_Line.model_validate(fields).case(len(cases)))
     except ValidationError as error:
         raise _damaged(f"{path}:{number}: is not a line of a baseline") from error
     if len(cases) != header.cases:
@@ -122,7 +142,10 @@ def read_baseline(path: Path) -> Scorecard:
 
 def _line(case: ScoredCase) -> dict[str, Any]:
     optional = {"tags": case.tags, "question_hash": case.question, "reference_hash": case.reference}
+    optional["fingerprint"] = case.fingerprint or ""
     always = {"suite": case.suite, "id": case.id, "status": case.status, "score": case.score}
+    if case.attempts > 1:
+        always |= {"passes": case.passes, "attempts": case.attempts}
     return always | {key: value for key, value in optional.items() if value}
 
 

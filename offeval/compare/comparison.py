@@ -1,13 +1,16 @@
 """What changed between two runs, and whether it is more than noise."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 from typing import Literal
 
+from offeval.compare.changes import Both, changes_in, exceeds_variation
+from offeval.compare.corrected import with_later_corrections
 from offeval.compare.pairing import PairedCase, pair_up
 from offeval.core.errors import InputError
 from offeval.core.statistics import PairedChange, pass_rate_change, score_change
+from offeval.corrections.store import Corrections
 from offeval.history.runs import Record
 from offeval.history.scorecards import ModelId, Scorecard, ScoredCase
 from offeval.history.upgrade import current_role
@@ -21,12 +24,12 @@ class RunComparison:
     before: Scorecard
     after: Scorecard
     regressed: Sequence[PairedCase]
-    """Passed before, and now fail or cannot be scored."""
+    """Passed before, and now fail or cannot be scored. With repeats: pass clearly less often."""
     fixed: Sequence[PairedCase]
     new: Sequence[PairedCase]
     removed: Sequence[PairedCase]
     pass_rate: PairedChange
-    """Over the cases that are in both runs. An error is not a pass."""
+    """Over the cases that are in both runs, each with the share of its attempts that passed. An error is not a pass."""
     score: PairedChange | None
     """Over the cases that have a score in both runs, if any has."""
     notes: tuple[str, ...]
@@ -57,23 +60,35 @@ class RunComparison:
         return list(zip(before, records_of(self.after, [pair.after for pair in pairs]), strict=True))
 
 
-def compare(before: Scorecard, after: Scorecard) -> RunComparison:
-    pairs = pair_up(before.cases, after.cases)
+def compare(before: Scorecard, after: Scorecard, corrections: Corrections | None = None) -> RunComparison:
+    pairs, corrected = with_later_corrections(pair_up(before.cases, after.cases), corrections or Corrections())
     both = in_both(pairs, before, after)
-    passes = [old.status == "pass" for old, _ in both], [new.status == "pass" for _, new in both]
-    scores = [(old.score, new.score) for old, new in both if old.score is not None and new.score is not None]
-    old_scores, new_scores = [old for old, _ in scores], [new for _, new in scores]
+    changes = changes_in(both)
+    rate = pass_rate_change([old.pass_rate for old, _ in both], [new.pass_rate for _, new in both])
+    score = _score_change(both)
+    steady = [(old, new) for old, new in both if not (old.is_flaky or new.is_flaky)]
+    if len(steady) < len(both) and not exceeds_variation(both):
+        # Which attempts at a flaky case happen to pass moves its score as well as its rate.
+        rate, steady_score = replace(rate, significant=False), _score_change(steady)
+        if score and not (steady_score and steady_score.significant and steady_score.change * score.change > 0):
+            score = replace(score, significant=False)
     return RunComparison(
         before,
         after,
-        regressed=[PairedCase(old, new) for old, new in both if old.status == "pass" != new.status],
-        fixed=[PairedCase(old, new) for old, new in both if old.status != "pass" == new.status],
+        regressed=[PairedCase(old, new) for old, new in both if new.position in changes.regressed],
+        fixed=[PairedCase(old, new) for old, new in both if new.position in changes.fixed],
         new=[pair for pair in pairs if pair.before is None],
         removed=[pair for pair in pairs if pair.after is None],
-        pass_rate=pass_rate_change(*passes),
-        score=score_change(old_scores, new_scores, tolerance=SCORE_TOLERANCE) if scores else None,
-        notes=(*scoring_notes(before, after), *case_notes(both)),
+        pass_rate=rate,
+        score=score,
+        notes=(*scoring_notes(before, after), *case_notes(both), *corrected, *changes.notes),
     )
+
+
+def _score_change(both: Iterable[Both]) -> PairedChange | None:
+    scores = [(old.score, new.score) for old, new in both if old.score is not None and new.score is not None]
+    before, after = [old for old, _ in scores], [new for _, new in scores]
+    return score_change(before, after, tolerance=SCORE_TOLERANCE) if scores else None
 
 
 def in_both(pairs: Iterable[PairedCase], before: Scorecard, after: Scorecard) -> list[tuple[ScoredCase, ScoredCase]]:

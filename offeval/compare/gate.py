@@ -1,18 +1,21 @@
-"""Holds a run against a baseline. It counts cases and tests nothing, so that one new failure in five is caught."""
+"""Holds a run against a baseline. It counts the cases that are worse, so that one new failure in five is caught."""
 
 import contextlib
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
 from offeval.checks.base import checks_of
 from offeval.compare.baselines import find_baseline, read_baseline
+from offeval.compare.changes import changes_in
 from offeval.compare.comparison import case_notes, describe, has_other_models, missing_from, scoring_notes
+from offeval.compare.corrected import with_later_corrections
 from offeval.compare.pairing import PairedCase, pair_up
 from offeval.core.cases import Suite
 from offeval.core.errors import InputError
 from offeval.core.pseudonyms import identity, is_number, same_name
 from offeval.core.results import Summary
 from offeval.core.settings import Settings
+from offeval.corrections.store import Corrections
 from offeval.history.runs import Run
 from offeval.history.scorecards import ModelId, Scorecard, ScoredCase, scorecard_of
 from offeval.history.upgrade import predates_verifier
@@ -27,7 +30,7 @@ class Gate:
     """The failures and errors that the baseline does not record, and its passes that are gone."""
     fixed: int
     known: int
-    """The failures and errors that the baseline does record."""
+    """The failures and errors that the baseline does record, or that chance explains in a repeated case."""
     max_regression: float
     """The share of the baseline's cases that may be worse."""
     notes: tuple[str, ...]
@@ -55,7 +58,7 @@ def load_baseline(name: str | None, suites: Sequence[Suite], settings: Settings)
     baseline = _selected(read_baseline(find_baseline(name)), settings)
     checks = (check for suite in suites for case in suite.examples for check in checks_of(case))
     # They are chosen as the run will choose them, and the run itself gives the notices.
-    with contextlib.closing(BatchRunner(suites, settings, lambda _: None).models) as models:
+    with contextlib.closing(BatchRunner(suites, settings, lambda _: None, Corrections()).models) as models:
         uses = {model.use for check in checks for model in check.models_needed(models).values() if model}
     planned = sorted((ModelId(use.role, use.name, use.sha256) for use in uses), key=str)
     _require_same_models(baseline, planned, whole=not settings.tags)
@@ -74,10 +77,14 @@ def _selected(baseline: Scorecard, settings: Settings) -> Scorecard:
     raise InputError(f"{baseline.path}: has no case with any of these tags. Set a baseline from a run that has some.")
 
 
-def check_gate(baseline: Scorecard, saved: Run, max_regression: float) -> Gate:
+def check_gate(baseline: Scorecard, saved: Run, max_regression: float, corrections: Corrections | None = None) -> Gate:
     run = scorecard_of(saved)
-    pairs = [_without_false_excuse(pair) for pair in pair_up(baseline.cases, run.cases)]
+    pairs, corrected = with_later_corrections(pair_up(baseline.cases, run.cases), corrections or Corrections())
+    pairs = list(map(_without_false_excuse, pairs))
     both = [(old, new) for old, new in pairs if old and new]
+    changes = changes_in(both)
+    worse = [pair for pair in pairs if _is_worse(pair, changes.regressed)]
+    changed = changes.fixed | {new.position for _, new in worse if new}
     refusal = None
     if has_other_models(baseline.models, run.models):
         refusal = _other_models(baseline, run.models)
@@ -86,11 +93,11 @@ def check_gate(baseline: Scorecard, saved: Run, max_regression: float) -> Gate:
     return Gate(
         baseline,
         run,
-        worse=[pair for pair in pairs if _is_worse(pair)],
-        fixed=sum(old.status != "pass" == new.status for old, new in both),
-        known=sum(old.status == new.status != "pass" for old, new in both),
+        worse=worse,
+        fixed=len(changes.fixed),
+        known=sum(new.status != "pass" and new.position not in changed for _, new in both),
         max_regression=max_regression,
-        notes=(*scoring_notes(baseline, run), *case_notes(both)),
+        notes=(*scoring_notes(baseline, run), *case_notes(both), *corrected, *changes.notes),
         refusal=refusal,
     )
 
@@ -117,9 +124,13 @@ def _without_false_excuse(pair: PairedCase) -> PairedCase:
     return pair
 
 
-def _is_worse(pair: PairedCase) -> bool:
-    before = pair.before.status if pair.before else None
-    return pair.after.status not in ("pass", before) if pair.after else before == "pass"
+def _is_worse(pair: PairedCase, regressed: Set[int]) -> bool:
+    old, new = pair
+    if not (old and new):
+        return pair.case.status != "pass" if new else pair.case.passes > 0
+    # A failure excuses no error. Nor does an error excuse a failure, unless other attempts show how often it passed.
+    is_unrecorded = new.status not in ("pass", old.status) and (new.status == "error" or not old.passes)
+    return is_unrecorded or new.position in regressed
 
 
 def _other_models(baseline: Scorecard, models: Sequence[ModelId]) -> str:

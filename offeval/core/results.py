@@ -1,11 +1,14 @@
 """What scoring gives: votes, the result of each check and case, and their summary."""
 
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from statistics import fmean
 from typing import Any, Literal, Self, TypedDict
 
-from offeval.core.cases import Case, Origin
+from offeval.core.cases import Case, Message, Origin
+from offeval.core.pseudonyms import identity
+from offeval.core.usage import Distribution, Tokens
 
 Status = Literal["pass", "fail", "error"]
 FactStatus = Literal["stated", "missing", "contradicted"]
@@ -24,6 +27,10 @@ FailureKind = Literal[
 # Far above rounding error (1 - 4/5 is just under 0.2), far below any real difference between two scores.
 _TOLERANCE = 1e-9
 _JUDGE_SAYS = " Judge: "
+
+LIVE_KEYS = ("repeat", "seconds", "tokens")
+"""Only a result that has an `origin` has these. In any other, the names are free for the user's columns."""
+FINGERPRINT = re.compile(r"[0-9a-f]{32}(:[0-9]{1,12}-[0-9]{1,12})*")
 
 
 def reaches(score: float, threshold: float) -> bool:
@@ -45,6 +52,11 @@ class Objection(TypedDict):
     kind: FailureKind
 
 
+class Overruled(TypedDict):
+    status: Status
+    score: float
+
+
 class Details(TypedDict, total=False):
     """The evidence for a verdict. A check gives the keys that apply to it."""
 
@@ -61,6 +73,8 @@ class Details(TypedDict, total=False):
     """The id of another case, whose reference the response is closer to."""
     settled_by: Literal["screen", "panel"]
     """Under `--fast`: the verifier, or votes."""
+    corrected_from: Overruled
+    """What the check gave, before a correction overruled it."""
     quoted: bool
     """Whether the judge's explanations hold no words of the texts but exact quotations."""
 
@@ -157,14 +171,35 @@ class CaseResult:
     """What the model wrote before its answer. No check saw it."""
     unredacted_hashes: str | None = None
     """Of the question and the references, if redaction changed them. Cases are paired by these."""
+    conversation_turns: tuple[Message, ...] = ()
+    """The prompt without the system's messages, where that is more than the question."""
+    given_passages: tuple[str, ...] = ()
+    """A scenario's. A dataset's are among its columns."""
     fingerprint: str | None = None
     """Of the conversation, what the case expects, and the response. A correction holds for one fingerprint."""
     correction: Corrected | None = None
+    repeat: int | None = None
+    """Which attempt at its case this is, from 1, under `--repeat`."""
+    seconds: float | None = field(default=None, compare=False)
+    """How long the model under test took to give this response."""
+    tokens: Tokens | None = None
 
     @classmethod
     def of(cls, case: Case, checks: Iterable[CheckResult]) -> Self:
         texts = (case.id, case.suite, case.question, case.response)
-        return cls(*texts, tuple(checks), case.tags, case.columns, case.origin, reasoning=case.reasoning)
+        turns = tuple(turn for turn in case.prompt if turn.role != "system")
+        passages = () if case.columns else (text for leaf in case.leaves for text in getattr(leaf, "context", ()))
+        return cls(
+            *texts,
+            tuple(checks),
+            case.tags,
+            case.columns,
+            case.origin,
+            reasoning=case.reasoning,
+            **{key: getattr(case, key) for key in LIVE_KEYS},
+            conversation_turns=turns if len(turns) > 1 else (),
+            given_passages=tuple(dict.fromkeys(passages)),
+        )
 
     @property
     def status(self) -> Status:
@@ -198,8 +233,11 @@ class CaseResult:
             "question": self.question,
             "response": self.response,
             **({"reasoning": self.reasoning} if self.reasoning else {}),
+            **({"conversation_turns": list(map(asdict, self.conversation_turns))} if self.conversation_turns else {}),
+            **({"given_passages": list(self.given_passages)} if self.given_passages else {}),
             "tags": list(self.tags),
             "origin": self.origin and asdict(self.origin),
+            **{key: value for key in LIVE_KEYS if (value := getattr(self, key)) is not None},
             "redacted": self.redacted,
             "checks": [check.to_dict() for check in self.checks],
             **({"unredacted_hashes": self.unredacted_hashes} if self.unredacted_hashes else {}),
@@ -217,6 +255,9 @@ class CaseResult:
             unredacted_hashes=record.get("unredacted_hashes"),
             origin=record["origin"] and Origin(**record["origin"]),
             reasoning=record.get("reasoning"),
+            **{key: record[key] for key in LIVE_KEYS if key in record},
+            conversation_turns=tuple(Message(**turn) for turn in record.get("conversation_turns") or ()),
+            given_passages=tuple(record.get("given_passages") or ()),
             fingerprint=record.get("fingerprint"),
             correction=record.get("correction"),
         )
@@ -255,14 +296,69 @@ class Tally:
         return {name: getattr(self, name) for name in names}
 
 
+@dataclass(slots=True, kw_only=True)
+class CaseTally(Tally):
+    """Counts the attempts at one case."""
+
+    suite: str
+    id: str
+
+    @property
+    def flaky(self) -> bool:
+        """Whether some attempts passed and some did not."""
+        return 0 < self.passed < self.total
+
+
+@dataclass(slots=True)
+class Repeats:
+    """Gathers attempts into their cases. They need not be in order: a table of results may have been sorted."""
+
+    cases: list[CaseTally] = field(default_factory=list, repr=False)
+    _latest: dict[tuple[str, str], tuple[int, int]] = field(default_factory=dict, repr=False, compare=False)
+    """For each suite and id: the index of its case, and a bit for each attempt that has been seen."""
+
+    def add(self, suite: str, case_id: str, repeat: int, status: Status, score: float | None) -> int:
+        """Gives the index of the attempt's case. An attempt's number comes twice only where two cases share an id."""
+        key = suite, identity(case_id)  # one attempt's response may show that the id is a secret
+        index, seen = self._latest.get(key, (0, 0))
+        if not seen or seen >> repeat & 1:
+            index, seen = len(self.cases), 0
+            self.cases.append(CaseTally(suite=suite, id=case_id))
+        self._latest[key] = index, seen | 1 << repeat
+        self.cases[index].add(status, score)
+        return index
+
+    @property
+    def flaky(self) -> list[CaseTally]:
+        return [case for case in self.cases if case.flaky]
+
+
 @dataclass(slots=True)
 class Summary(Tally):
-    """Counts of cases, and of the checks of each type."""
+    """Counts of results, and of the checks of each type. Under `--repeat`, each attempt is a result."""
 
     by_type: dict[str, Tally] = field(default_factory=dict)
+    corrected: int = 0
+    repeats: Repeats = field(default_factory=Repeats, repr=False)
+    seconds: Distribution = field(default_factory=Distribution, repr=False, compare=False)
+    """The response times."""
+    input_tokens: Distribution = field(default_factory=Distribution, repr=False)
+    output_tokens: Distribution = field(default_factory=Distribution, repr=False)
+
+    @property
+    def case_count(self) -> int:
+        return self.total - sum(case.total - 1 for case in self.repeats.cases)
 
     def count(self, result: CaseResult) -> None:
         self.add(result.status, result.score)
+        self.corrected += result.correction is not None
+        if result.repeat:
+            self.repeats.add(result.suite, result.id, result.repeat, result.status, result.score)
+        if result.seconds is not None:
+            self.seconds.add(result.seconds)
+        if result.tokens:
+            self.input_tokens.add(result.tokens["input"])
+            self.output_tokens.add(result.tokens["output"])
         for check in result.checks:
             if check.type not in self.by_type:
                 self.by_type[check.type] = Tally()

@@ -9,18 +9,16 @@ only the tag: 16 bits, which many guesses fit, and which a change to a secret al
 
 import hashlib
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import MISSING, fields, is_dataclass, replace
+from dataclasses import MISSING, fields, is_dataclass
 from functools import cache
 from typing import Any
 
 from offeval.checks.base import Key
 from offeval.core.cases import Case
 from offeval.core.expectations import Expectation
-from offeval.core.results import CaseResult
 
 Span = tuple[int, int]
 
-PATTERN = r"[0-9a-f]{32}(:[0-9]{1,12}-[0-9]{1,12})*"
 _LENGTH = 32
 _TAG = 4
 # The keys that say how a check is scored, and not what it expects.
@@ -42,10 +40,6 @@ def fingerprint_of(case: Case, response: str, secrets_in: Callable[[str], Iterab
     return _fingerprint(texts, hidden)
 
 
-def with_fingerprint(result: CaseResult, case: Case) -> CaseResult:
-    return result if result.response is None else replace(result, fingerprint=fingerprint_of(case, result.response))
-
-
 def fits(fingerprint: str, case: Case, response: str) -> bool:
     """Whether it was made from these texts, with whatever redaction."""
     spans = (span.partition("-") for span in fingerprint.split(":")[1:])
@@ -55,6 +49,11 @@ def fits(fingerprint: str, case: Case, response: str) -> bool:
 def tag_of(fingerprint: str) -> str:
     """The part that is the same with and without redaction."""
     return fingerprint[:_TAG]
+
+
+def may_be_same(first: str, second: str) -> bool:
+    """Of one case's fingerprints. Without its texts, two that were redacted differently have only their tags alike."""
+    return first == second or (tag_of(first) == tag_of(second) and first[_LENGTH:] != second[_LENGTH:])
 
 
 def hides_secrets(fingerprint: str) -> bool:
@@ -90,7 +89,8 @@ def _flattened(value: Any) -> Iterator[str]:
     elif isinstance(value, Expectation):
         yield "meaning" if value.type in _BY_MEANING else value.type
         # Without defaults, a key that a later version adds changes nothing.
-        given = ((key, getattr(value, name), default) for name, key, default in _expected_fields(type(value)))
+        kind: type = type(value)
+        given = ((key, getattr(value, name), default) for name, key, default in _expected_fields(kind))
         yield from _flattened({key: each for key, each, default in given if each != default})
     elif isinstance(value, Mapping):
         yield f"keys {len(value)}"

@@ -3,20 +3,22 @@
 import csv
 import json
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import fields
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
-from offeval.core.cases import Origin
+from offeval.core.cases import Message, Origin
 from offeval.core.errors import InputError
-from offeval.core.results import CaseResult, Status, Vote
+from offeval.core.results import FINGERPRINT, LIVE_KEYS, CaseResult, Status, Vote
+from offeval.history.schema import LiveKeys
 from offeval.text.csv_escaping import restored
 
 _OURS = {"status", "score", "reason", *(field.name for field in fields(CaseResult))} - {"columns"}
 _CHECK_COLUMNS = ("status", "score", "reason")
-_NESTED = ("tags", "origin", "checks", "correction")
+_NESTED = ("tags", "origin", "checks", "conversation_turns", "given_passages")
 _ADVICE = "Give a file that `offeval run --output` wrote."
 
 
@@ -51,6 +53,8 @@ class _ResultRow(BaseModel):
     origin: Origin | None = None
     redacted: bool = False
     reasoning: str | None = None
+    conversation_turns: list[Message] | None = None
+    given_passages: list[str] | None = None
     unredacted_hashes: str | None = None
     fingerprint: str | None = None
     correction: _CorrectedCell | None = None
@@ -98,7 +102,9 @@ def _from_table(row: dict[str, Any]) -> dict[str, Any]:
     """A table gives each check columns of its own, and holds whatever is nested as JSON."""
     kinds = [name.removesuffix("_status") for name in row if name.endswith("_status")]
     in_columns = [
-        {"type": kind} | {part: row.pop(f"{kind}_{part}") for part in _CHECK_COLUMNS}
+        {"type": kind}
+        | {part: row.pop(f"{kind}_{part}") for part in _CHECK_COLUMNS}
+        | {"details": {"kind": failure} if (failure := row.pop(f"{kind}_kind", None)) else {}}
         for kind in kinds
         if all(f"{kind}_{part}" in row for part in _CHECK_COLUMNS)
     ]
@@ -110,8 +116,9 @@ def _from_table(row: dict[str, Any]) -> dict[str, Any]:
 def _record(row: Any) -> dict[str, Any]:
     if not isinstance(row, Mapping) or not row.get("status") or not row.get("checks"):
         raise ValueError("it has no `status` and `checks`")
+    row = _with_our_correction(row)
     record = _ResultRow.model_validate(row).model_dump()
-    result = CaseResult.from_dict(record | {"columns": _columns(row)})
+    result = CaseResult.from_dict(record | _live_keys(row) | {"columns": _columns(row)})
     if result.status != row["status"]:
         raise ValueError("its `status` is not that of its checks")
     if any(check.score is not None and not 0 <= check.score <= 1 for check in result.checks):
@@ -119,9 +126,30 @@ def _record(row: Any) -> dict[str, Any]:
     return result.to_dict()
 
 
+def _with_our_correction(row: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Until 0.4, `fingerprint` and `correction` could only be the user's columns."""
+    if FINGERPRINT.fullmatch(str(row.get("fingerprint"))):
+        cell = row.get("correction")
+        return {**row, "correction": json.loads(cell)} if isinstance(cell, str) else row
+    theirs = [name for name in ("fingerprint", "correction") if row.get(name) is not None]
+    return {f"input_{name}" if name in theirs else name: cell for name, cell in row.items()}
+
+
+def _live_keys(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Until 0.4, a user's column could have one of these names beside an origin. Its values may be anything."""
+    found: dict[str, Any] = {}
+    for key in LIVE_KEYS:
+        if row.get("origin") and key in row:
+            with suppress(ValueError):
+                cell = json.loads(row[key]) if isinstance(row[key], str) else row[key]
+                found[key] = LiveKeys.model_validate({key: cell}).model_dump()[key]
+    return found
+
+
 def _columns(row: Mapping[str, Any]) -> dict[str, Any]:
     """The user's columns, without the prefix that kept them apart from ours."""
-    others = {name: value for name, value in row.items() if name not in _OURS}
+    ours = _OURS - {key for key in LIVE_KEYS if row.get(key) is not None} | _live_keys(row).keys()
+    others = {name: value for name, value in row.items() if name not in ours}
     if others.keys() == {"columns"} and isinstance(row["columns"], dict):  # a copy of a saved run's own results
         return row["columns"]
     return {(bare if (bare := name.removeprefix("input_")) in _OURS else name): cell for name, cell in others.items()}

@@ -6,10 +6,11 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import fmean
 from typing import Any, NamedTuple
 
 from offeval.core.pseudonyms import same_name
-from offeval.core.results import Status, Tally
+from offeval.core.results import Repeats, Status, Tally
 from offeval.history.description import RunDescription
 from offeval.history.runs import Record, Run, leaf_checks
 
@@ -18,12 +19,31 @@ class ScoredCase(NamedTuple):
     suite: str
     id: str
     status: Status
+    """The worst of its attempts', if it had several. `score` is then their mean."""
     score: float | None
     tags: tuple[str, ...]
     question: str
     """A digest, like `reference`: enough to tell that the text has changed."""
     reference: str
     position: int
+    """Of its result, or of its first attempt that has its status."""
+    fingerprint: str | None = None
+    """None if its attempts have different ones."""
+    attempts: int = 1
+    flaky_passes: int = 0
+    """How many attempts passed, if not all did."""
+
+    @property
+    def passes(self) -> int:
+        return self.attempts if self.status == "pass" else self.flaky_passes
+
+    @property
+    def pass_rate(self) -> float:
+        return self.passes / self.attempts
+
+    @property
+    def is_flaky(self) -> bool:
+        return 0 < self.passes < self.attempts
 
 
 class ModelId(NamedTuple):
@@ -58,7 +78,17 @@ class Scorecard:
         return self.path.suffix.lower() == ".csv"
 
     @property
+    def has_repeats(self) -> bool:
+        return any(case.attempts > 1 for case in self.cases)
+
+    @property
+    def pass_rate(self) -> float:
+        """The mean of the cases' own."""
+        return fmean(case.pass_rate for case in self.cases) if self.cases else 0.0
+
+    @property
     def tally(self) -> Tally:
+        """Of cases. One that was repeated has passed only if all its attempts did."""
         tally = Tally()
         for case in self.cases:
             tally.add(case.status, case.score)
@@ -66,12 +96,12 @@ class Scorecard:
 
 
 def scorecard_of(run: Run) -> Scorecard:
-    cases = []
+    cases = _Cases()
     roles: dict[str, str] = {}
     is_verified = False
     checks: defaultdict[str, defaultdict[str, set[Any]]] = defaultdict(lambda: defaultdict(set))
     for position, record in enumerate(run.records()):
-        cases.append(_scored_case(record, position))
+        cases.add(record, position)
         for check in leaf_checks(record["checks"]):
             mode, settings = check["details"].get("mode"), checks[check["type"]]
             for name, value in (
@@ -90,7 +120,7 @@ def scorecard_of(run: Run) -> Scorecard:
         if version := prompt_versions.get(kind):
             settings["prompt version"].add(str(version))
     described = {kind: {name: sorted(values) for name, values in own.items()} for kind, own in sorted(checks.items())}
-    return Scorecard(run.name, run.path, _models(run, roles, is_verified), described, cases, run)
+    return Scorecard(run.name, run.path, _models(run, roles, is_verified), described, cases.scored, run)
 
 
 def _fast(run: Run, check: Record) -> str | None:
@@ -118,9 +148,39 @@ def scoring_models(description: RunDescription) -> list[ModelId]:
     return [ModelId(use.role, use.name, use.sha256) for use in description.models if use.role != "model under test"]
 
 
+class _Cases:
+    """A run's cases, each with its attempts folded into it."""
+
+    def __init__(self) -> None:
+        self.scored: list[ScoredCase] = []
+        self._repeats = Repeats()
+        self._places: dict[int, int] = {}
+        """In `scored`, of each repeated case."""
+
+    def add(self, record: Record, position: int) -> None:
+        case = _scored_case(record, position)
+        if not (repeat := record.get("repeat")):
+            self.scored.append(case)
+            return
+        index = self._repeats.add(case.suite, case.id, repeat, case.status, case.score)
+        place = self._places.setdefault(index, len(self.scored))
+        if place == len(self.scored):
+            self.scored.append(case)
+        earlier, tally = self.scored[place], self._repeats.cases[index]
+        worst = max(earlier, case, key=lambda each: ("pass", "fail", "error").index(each.status))
+        self.scored[place] = worst._replace(
+            score=None if tally.errors else tally.mean_score,
+            reference=earlier.reference or case.reference,
+            fingerprint=case.fingerprint if case.fingerprint == earlier.fingerprint else None,
+            attempts=tally.total,
+            flaky_passes=tally.passed if tally.flaky else 0,
+        )
+
+
 def _scored_case(record: Record, position: int) -> ScoredCase:
     suite, tags = sys.intern(record["suite"]), tuple(record["tags"])
-    return ScoredCase(suite, record["id"], record["status"], record["score"], tags, *text_hashes(record), position)
+    identified = (*text_hashes(record), position, record.get("fingerprint"))
+    return ScoredCase(suite, record["id"], record["status"], record["score"], tags, *identified)
 
 
 def text_hashes(record: Record) -> tuple[str, str]:

@@ -18,7 +18,8 @@ from offeval.core.cases import Case, Suite
 from offeval.core.errors import InputError, SetupError
 from offeval.core.results import CaseResult, ModelUse, Outcome, Summary
 from offeval.core.settings import Settings
-from offeval.corrections.fingerprints import with_fingerprint
+from offeval.corrections.applying import Lapses, with_corrections
+from offeval.corrections.store import Corrections
 from offeval.history.runs import Run, just_saved
 from offeval.history.writer import RunWriter
 from offeval.judges.versions import PROMPT_VERSIONS
@@ -48,10 +49,12 @@ def execute(
     keep: Callable[[Sequence[CaseResult]], None] | None = None,
     progress: Progress = lambda _: nullcontext(lambda _: None),
     deliver: Callable[[Run], None] | None = None,
+    corrections: Corrections | None = None,
 ) -> tuple[Outcome, Run | None]:
     """`keep` is given every result, in input order, those of earlier attempts too. To resume implies to save.
 
     `deliver` writes the outputs of the saved run. If it is cut short, resuming does it again and scores nothing.
+    `corrections` stand in for those beside the settings.
     """
     boundary = Boundary.of(suites, settings)
     notice = boundary.notices(notice)
@@ -69,7 +72,8 @@ def execute(
             return pipeline.run(record)
 
     with boundary.errors():
-        pipeline = Pipeline(suites, settings, notice)  # before any model loads or anything is written
+        corrections = corrections or Corrections.of(settings)
+        pipeline = Pipeline(suites, settings, notice, corrections)  # before any model loads or anything is written
         if not (save or settings.resume):
             return score(pipeline, None), None
         setup = boundary.description(saving.describe(suites, settings))
@@ -99,7 +103,10 @@ class ScoredBatch:
 class Pipeline:
     """Reads the cases, and has them scored in batches. Building one finds every fault in the set-up."""
 
-    def __init__(self, suites: Sequence[Suite], settings: Settings, notice: Callable[[str], None]) -> None:
+    def __init__(
+        self, suites: Sequence[Suite], settings: Settings, notice: Callable[[str], None], corrections: Corrections
+    ) -> None:
+        self.corrections, self._lapses = corrections, Lapses(corrections)
         self.total = sum(suite.size for suite in suites)
         self.summary = Summary()
         self._suites = suites
@@ -113,7 +120,7 @@ class Pipeline:
             check_address(settings.ray, offline=settings.offline)
             if settings.device != "cpu":
                 settings = replace(settings, device="auto")  # only the workers need the device that was asked for
-        self.runner = BatchRunner(suites, settings, self._notice)
+        self.runner = BatchRunner(suites, settings, self._notice, corrections)
         self._neighbours = self._neighbours_if_needed()
 
     def run(self, record: Callable[[Sequence[CaseResult]], None]) -> Outcome:
@@ -137,6 +144,8 @@ class Pipeline:
                     f"An input changed during the run: it had {self.total:,} cases, and {self.summary.total:,} were "
                     "read. Run it again once nothing is writing to it."
                 )
+            if lapsed := self._lapses.notice():
+                self._notice(lapsed)
             amendments = self._neighbours.amendments(self._cases) if self._neighbours else {}
         finally:
             self.runner.models.close()
@@ -192,13 +201,14 @@ class Pipeline:
             from offeval.pipeline.ray.streaming import score_on_ray
             from offeval.pipeline.ray.worker import Assignment
 
-            assignment = Assignment.of(self._suites, self._settings, self.runner.models_at_hand())
+            assignment = Assignment.of(self._suites, self._settings, self.runner.models_at_hand(), self.corrections)
             return score_on_ray(batches, assignment, self._notice)
         return ((batch, self.runner.score(batch)) for batch in batches)
 
     def _count(self, case: Case, result: CaseResult) -> None:
         if self._neighbours:
             self._neighbours.observe(self.summary.total, case, result)
+        self._lapses.observe(result)
         self.summary.count(result)
 
     def _neighbours_if_needed(self) -> "Neighbours | None":
@@ -214,7 +224,10 @@ class Pipeline:
 class BatchRunner:
     """Gets a batch's responses, runs its checks, and redacts the results. Each Ray worker has one."""
 
-    def __init__(self, suites: Sequence[Suite], settings: Settings, notice: Callable[[str], None]) -> None:
+    def __init__(
+        self, suites: Sequence[Suite], settings: Settings, notice: Callable[[str], None], corrections: Corrections
+    ) -> None:
+        self._corrections = corrections
         self._examples = [case for suite in suites for case in suite.examples]
         if any(case.redaction for case in self._examples):
             settings = replace(settings, cache=False)  # explanations quote the texts, and vectors betray them
@@ -229,7 +242,8 @@ class BatchRunner:
         started, hits, writes = time.monotonic(), cache.hits, cache.writes
         cases = self._router.respond(batch.cases) if self._router else batch.cases
         checked = zip(cases, check_cases(cases, self.models), strict=True)
-        results = [self._boundary.result(with_fingerprint(result, case), case) for case, result in checked]
+        corrected = ((case, with_corrections(result, case, self._corrections)) for case, result in checked)
+        results = [self._boundary.result(result, case) for case, result in corrected]
         cached = cache.hits > hits and cache.writes == writes and "response" not in batch.work
         used = self._boundary.description(self.models.models_used())
         return ScoredBatch(results, time.monotonic() - started, cached, self.fewest(), used)

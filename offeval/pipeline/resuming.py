@@ -12,6 +12,7 @@ from offeval.core.cases import Suite
 from offeval.core.errors import InputError
 from offeval.core.results import CaseResult, ModelUse
 from offeval.core.settings import Settings
+from offeval.corrections.applying import is_outdated
 from offeval.history.description import RunSetup
 from offeval.history.runs import Run, open_run, saved_runs
 from offeval.history.scorecards import scoring_models
@@ -67,7 +68,7 @@ def resume(
             raise InputError(f"Another process has just finished the run {run.name}. See `offeval history`.")
         pipeline.count_models(run.saved.models)
         writer.reopen(run.saved, replace(setup, label=run.label) if settings.label is None else setup)
-        _retry_errors(run, writer, pipeline, notice)
+        _score_again(run, writer, pipeline, notice)
         writer.take_over(accept)
         on_failure.pop_all()
     notice(f"Resuming the run {run.name}: {writer.count:,} of {pipeline.total:,} cases are done.")
@@ -138,19 +139,24 @@ def _change_in_settings(then: RunSetup, now: RunSetup) -> str | None:
     return None
 
 
-def _retry_errors(run: Run, writer: RunWriter, pipeline: "Pipeline", notice: Callable[[str], None]) -> None:
-    """Scores the saved errors again, in their places: their cause, such as an outage, may have passed."""
-    errors = set()
+def _score_again(run: Run, writer: RunWriter, pipeline: "Pipeline", notice: Callable[[str], None]) -> None:
+    """In their places: the saved errors, whose cause may have passed, and the results whose corrections changed."""
+    errors, outdated = set(), set()
     with contextlib.suppress(InputError, FileNotFoundError):  # all from a damaged line on is scored again anyway
         for position, record in enumerate(run.records()):
             if record["status"] == "error":
                 errors.add(position)
-    if not errors:
+            elif is_outdated(record, pipeline.corrections):
+                outdated.add(position)
+    if errors:
+        notice(f"Trying again the cases that ended in an error: {len(errors):,}.")
+    if outdated:
+        notice(f"Scoring again the cases whose corrections have changed: {len(outdated):,}.")
+    if not (errors or outdated):
         return
-    notice(f"Trying again the cases that ended in an error: {len(errors):,}.")
     amendments: dict[int, CaseResult] = {}
     try:
-        with contextlib.closing(pipeline.rescore(errors)) as batches:
+        with contextlib.closing(pipeline.rescore(errors | outdated)) as batches:
             for results in batches:
                 amendments |= results
     finally:

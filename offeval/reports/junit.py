@@ -9,9 +9,17 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
 from offeval.core.files import replacing
-from offeval.core.results import CaseResult, Tally
+from offeval.core.results import CaseResult, CaseTally, Repeats, Tally
 from offeval.history.runs import Record, Run
-from offeval.reports.terminal import case_block, one_line, shortened, unstyled
+from offeval.reports.terminal import (
+    attempt_name,
+    attempts_sentence,
+    case_block,
+    correction_text,
+    one_line,
+    shortened,
+    unstyled,
+)
 
 
 def write_junit(path: Path, run: Run) -> None:
@@ -21,13 +29,16 @@ def write_junit(path: Path, run: Run) -> None:
 
 def _lines(run: Run) -> Iterator[str]:
     """The run is read twice, because counts come before the cases and the cases need not fit in memory."""
-    whole, tallies = Tally(), []
+    whole, tallies, repeats, owners = Tally(), [], Repeats(), []
     for _, records in groupby(run.records(), itemgetter("suite")):
         tallies.append(Tally())
         for record in records:
             whole.add(record["status"], None)
             tallies[-1].add(record["status"], None)
-    # Cases are scored in batches and have no time of their own, but servers add up the cases' times.
+            if repeat := record.get("repeat"):
+                owners.append(repeats.add(record["suite"], record["id"], repeat, record["status"], None))
+    cases = (repeats.cases[index] for index in owners)
+    # Recorded responses are scored in batches and have no time of their own, but servers add up the cases' times.
     each = (run.description.seconds if run.description else 0) / max(whole.total, 1)
     seen: Counter[tuple[str, str]] = Counter()
     yield '<?xml version="1.0" encoding="UTF-8"?>'
@@ -35,7 +46,8 @@ def _lines(run: Run) -> Iterator[str]:
     for tally, (suite, records) in zip(tallies, groupby(run.records(), itemgetter("suite")), strict=True):
         yield f'  <testsuite {_attributes(suite, tally, each)} skipped="0">'
         for record in records:
-            yield "    " + tostring(_test_case(record, seen, each), encoding="unicode")
+            case = next(cases) if record.get("repeat") else None
+            yield "    " + tostring(_test_case(record, case, seen, record.get("seconds", each)), encoding="unicode")
         yield "  </testsuite>"
     yield "</testsuites>"
 
@@ -45,9 +57,11 @@ def _attributes(name: str, tally: Tally, each: float) -> str:
     return f'name={quoteattr(one_line(name))} {counts} time="{each * tally.total:.3f}"'
 
 
-def _test_case(record: Record, seen: Counter[tuple[str, str]], seconds: float) -> Element:
-    suite, case_id = one_line(record["suite"]), one_line(record["id"])
-    name = case_id
+def _test_case(record: Record, case: CaseTally | None, seen: Counter[tuple[str, str]], seconds: float) -> Element:
+    """`case` counts all the attempts, if this result is one of several."""
+    # Jenkins takes all that comes before the last dot for a package, and would name the class `jsonl`.
+    suite, case_id = one_line(record["suite"]).replace(".", "_"), one_line(record["id"])
+    name = case_id = attempt_name(case_id, record.get("repeat"))
     while seen[suite, name]:  # some servers keep only one test of a name, which could hide a failure
         seen[suite, case_id] += 1
         name = f"{case_id} ({seen[suite, case_id]})"
@@ -57,6 +71,11 @@ def _test_case(record: Record, seen: Counter[tuple[str, str]], seconds: float) -
         result = CaseResult.from_dict(record)
         kind = next(check.type for check in result.checks if check.status == result.status)
         tag = "failure" if result.status == "fail" else "error"
-        fault = SubElement(element, tag, message=one_line(shortened(result.reason)), type=one_line(kind))
+        message = f"{attempts_sentence(case)} {result.reason}" if case else result.reason
+        fault = SubElement(element, tag, message=one_line(shortened(message)), type=one_line(kind))
         fault.text = unstyled(case_block(result, verbose=False))
+    elif "correction" in record:
+        SubElement(element, "system-out").text = one_line(correction_text(CaseResult.from_dict(record)))
+    if case:
+        SubElement(element, "system-out").text = attempts_sentence(case)
     return element

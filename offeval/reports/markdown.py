@@ -8,10 +8,24 @@ from offeval.core.files import replacing
 from offeval.core.results import CaseResult, Summary
 from offeval.core.statistics import CONFIDENCE, wilson_interval
 from offeval.history.runs import Record, Run, leaf_checks
-from offeval.reports.terminal import one_line, percent, plural, shortened, tally_text
+from offeval.reports.terminal import (
+    attempt_name,
+    corrected_text,
+    correction_text,
+    first_of_each_case,
+    one_line,
+    pass_rate_rows,
+    percent,
+    plural,
+    repeats_sentence,
+    shortened,
+    tally_text,
+    usage_rows,
+)
 
 # These keep the file within the 65,536 characters of a GitHub comment.
 MAX_CASES = 15
+_MAX_PASS_RATES = 40
 _MAX_CHARACTERS = 200
 
 
@@ -35,17 +49,24 @@ def write_blocks(path: Path, blocks: Iterable[str]) -> None:
 def _run_blocks(run: Run, gate: Iterable[str]) -> Iterator[str]:
     summary, suites = Summary(), set()
     shown: dict[str, list[Record]] = {"error": [], "fail": []}
+    is_first = first_of_each_case()
     for record in run.records():
         summary.count(CaseResult.from_dict(record))
         suites.add(record["suite"])
-        if record["status"] in shown and len(shown[record["status"]]) < MAX_CASES:
+        has_room = record["status"] in shown and len(shown[record["status"]]) < MAX_CASES
+        if has_room and is_first(record["suite"], record["id"], record["status"], record.get("repeat")):
             shown[record["status"]].append(record)
-    low, high = wilson_interval(summary.passed, summary.total)
+    # Attempts at one case are not independent, so the interval is as wide as the number of cases makes it.
+    cases = summary.case_count
+    low, high = wilson_interval(summary.passed * cases / max(summary.total, 1), cases)
+    attempts = f"{plural(summary.total, 'attempt')} at " if summary.repeats.cases else ""
     yield f"## offeval: {tally_text(summary)}"
     yield (
-        f"Pass rate **{percent(summary.passed, summary.total)}** of {plural(summary.total, 'case')} "
+        f"Pass rate **{percent(summary.passed, summary.total)}** of {attempts}{plural(cases, 'case')} "
         f"({CONFIDENCE:.0%} interval {low:.1%} to {high:.1%})."
     )
+    if summary.corrected:
+        yield f"This includes {corrected_text(summary.corrected)}."
     yield from gate
     rows = [["Check", "Passed", "Failed", "Errors", "Mean score"]]
     for name, tally in summary.by_type.items():
@@ -53,15 +74,26 @@ def _run_blocks(run: Run, gate: Iterable[str]) -> Iterator[str]:
         kind = code(name).replace("|", "\\|")
         rows.append([kind, *(f"{count:,}" for count in (tally.passed, tally.failed, tally.errors)), mean])
     yield table(rows)
+    yield "\n".join(f"- {name.capitalize()}: {text}" for name, text in usage_rows(summary))
+    yield from _repeat_blocks(summary)
     for title, status, count in (("Errors", "error", summary.errors), ("Failures", "fail", summary.failed)):
         if count:
             yield f"### {title} ({count:,})"
             yield "\n".join(_case_item(record, with_suite=len(suites) > 1) for record in shown[status])
-            yield left_out(count)
+            yield left_out(count, len(shown[status]))
     label = f", labelled {code(run.label)}" if run.label else ""
     used = run.description.models if run.description else ()
     models = "".join(f" {each.role.capitalize()}: {code(each.name)}." for each in used)
     yield f"Run {code(run.name)}{label}.{models}"
+
+
+def _repeat_blocks(summary: Summary) -> Iterator[str]:
+    if cases := summary.repeats.cases:
+        yield "### Pass rates"
+        yield repeats_sentence(summary)
+        heading, *rows = pass_rate_rows(summary, _MAX_PASS_RATES)
+        yield table([heading, *([code(name).replace("|", "\\|"), *cells] for name, *cells in rows)])
+        yield left_out(len(cases), len(rows))
 
 
 def _case_item(record: Record, *, with_suite: bool) -> str:
@@ -70,14 +102,15 @@ def _case_item(record: Record, *, with_suite: bool) -> str:
         "question": record["question"],
         "reference": " / ".join(references) or None,
         "response": record["response"],
+        "correction": correction_text(CaseResult.from_dict(record)) if "correction" in record else None,
         "reason": record["reason"],
     }
-    name = f"{record['suite']} / {record['id']}" if with_suite else record["id"]
+    name = attempt_name(f"{record['suite']} / {record['id']}" if with_suite else record["id"], record.get("repeat"))
     return f"- {code(name)}" + "".join(f"\n  - {key}: {code(text)}" for key, text in texts.items() if text is not None)
 
 
-def left_out(count: int) -> str:
-    return f"{count - MAX_CASES:,} more are not shown." if count > MAX_CASES else ""
+def left_out(count: int, shown: int = MAX_CASES) -> str:
+    return f"{count - shown:,} more are not shown." if count > shown else ""
 
 
 def table(rows: Sequence[Sequence[str]]) -> str:

@@ -4,6 +4,10 @@ import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
+from offeval.core.results import LIVE_KEYS
+
+_ALWAYS_OURS = ("fingerprint", "correction")
+_PROMPT_KEYS = ("conversation_turns", "given_passages")
 _BATCH_ROWS = 10_000
 _BATCH_CHARACTERS = 20_000_000
 
@@ -11,9 +15,10 @@ _BATCH_CHARACTERS = 20_000_000
 def with_own_columns(ours: Mapping[str, Any], columns: Mapping[str, Any]) -> dict[str, Any]:
     """One of the user's columns that has the name of ours is prefixed with `input_`."""
     flat = {key: value for key, value in ours.items() if key != "columns"}
+    reserved = (*_ALWAYS_OURS, *LIVE_KEYS) if ours.get("origin") else _ALWAYS_OURS
     for column, value in columns.items():
         name = column
-        while name in flat or (name != column and name in columns):
+        while name in flat or name in _PROMPT_KEYS or name in reserved or (name != column and name in columns):
             name = f"input_{name}"
         flat[name] = value
     return flat
@@ -22,17 +27,20 @@ def with_own_columns(ours: Mapping[str, Any], columns: Mapping[str, Any]) -> dic
 def table_row(record: Mapping[str, Any]) -> dict[str, Any]:
     """A result as a row of a table: each check has columns of its own, and `checks` has all their detail."""
     row = {key: record[key] for key in ("id", "status", "score", "reason", "suite", "question", "response")}
+    row |= {key: record[key] for key in LIVE_KEYS if key in record}
     if "reasoning" in record:
         row["reasoning"] = record["reasoning"]
+    row |= {key: record[key] for key in _PROMPT_KEYS if key in record}
     if not record["columns"]:  # a dataset's reference is among its columns, and a scenario's is not
         row["reference"] = next((check["reference"] for check in record["checks"] if check["reference"]), None)
     for check in record["checks"]:
         row |= {f"{check['type']}_{key}": check[key] for key in ("status", "score", "reason")}
+        if kind := check["details"].get("kind"):
+            row[f"{check['type']}_kind"] = kind
     row |= {key: record[key] for key in ("tags", "redacted", "origin", "checks")}
     if hashes := record.get("unredacted_hashes"):
         row["unredacted_hashes"] = hashes
-    # In every row, so that a user's column of the same name is always kept apart.
-    row |= {key: record.get(key) for key in ("fingerprint", "correction")}
+    row |= {key: record.get(key) for key in _ALWAYS_OURS}
     return with_own_columns(row, record["columns"])
 
 

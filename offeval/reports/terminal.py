@@ -3,15 +3,17 @@
 import re
 import shutil
 import textwrap
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 from typer import style
 
-from offeval.core.results import CaseResult, CheckResult, ModelUse, Outcome, Status, Tally
+from offeval.core.results import CaseResult, CaseTally, CheckResult, ModelUse, Outcome, Status, Summary, Tally
+from offeval.core.usage import Distribution
 
 MAX_LISTED = 200
 """Of failures, and of errors."""
+_MAX_STEADY_CASES = 20
 _MAX_CHARACTERS = 600
 _LABEL_WIDTH = 13
 _COLOURS = {"pass": "green", "fail": "red", "error": "yellow"}
@@ -56,18 +58,39 @@ def listing(records: Iterable[Mapping[str, Any]], summary: Tally, *, verbose: bo
     """Each failure and error, or with `verbose` every case. With `several` suites, each id follows its suite."""
     counts = {"pass": 0, "fail": summary.failed, "error": summary.errors}
     room = {status: min(count, MAX_LISTED) for status, count in counts.items()}
+    is_first, hidden = first_of_each_case(), summary.failed + summary.errors
     for record in records:
-        if verbose or room[record["status"]]:
-            room[record["status"]] -= 1
+        status = record["status"]
+        if verbose or (room[status] and is_first(record["suite"], record["id"], status, record.get("repeat"))):
+            room[status] -= 1
+            hidden -= 1
             yield case_block(CaseResult.from_dict(record), verbose=verbose, with_suite=several)
         elif not any(room.values()):
             break
-    if not verbose and (hidden := sum(max(0, count - MAX_LISTED) for count in counts.values())):
+    if not verbose and hidden:
         yield f"{hidden:,} more failures and errors are not shown. --verbose or --output gives them all.\n"
 
 
+def first_of_each_case() -> Callable[[str, str, str, int | None], bool]:
+    """Gives a test that lets through a case's first attempt of each status, so that one case cannot fill a list."""
+    seen: set[tuple[str, str, str]] = set()
+
+    def is_first(suite: str, case_id: str, status: str, repeat: int | None) -> bool:
+        if repeat is None:
+            return True
+        is_new = (suite, case_id, status) not in seen
+        seen.add((suite, case_id, status))
+        return is_new
+
+    return is_first
+
+
+def attempt_name(name: str, repeat: int | None) -> str:
+    return f"{name} (attempt {repeat})" if repeat else name
+
+
 def case_block(result: CaseResult, *, verbose: bool, with_suite: bool = False) -> str:
-    name = f"{result.suite} / {result.id}" if with_suite else result.id
+    name = attempt_name(f"{result.suite} / {result.id}" if with_suite else result.id, result.repeat)
     lines = [f"{_badge(result.status)} {style(one_line(name), bold=True)}"]
     references = dict.fromkeys(check.reference for check in _with_children(result.checks))
     texts = [("question", result.question), *(("reference", text) for text in references)]
@@ -78,19 +101,33 @@ def case_block(result: CaseResult, *, verbose: bool, with_suite: bool = False) -
         lines.append(_field("response", result.response, whole=verbose))
     if result.origin and not result.origin.complete:
         lines.append(_field("", "(stopped by the limit on tokens)"))
+    if result.correction:
+        lines.append(_field("correction", correction_text(result), whole=verbose))
     for check in result.checks:
         lines += check_lines(check, verbose=verbose)
     return "\n".join(lines) + "\n"
+
+
+def correction_text(result: CaseResult) -> str:
+    assert result.correction is not None
+    was, note = result.correction["was"], result.correction["note"]
+    change = f"Corrected from {was} to {result.status}."
+    if was == result.status:
+        change = "The models' verdict is corrected to pass, but a rule still fails."
+    return f"{change} Note: {note}" if note else change
+
+
+def corrected_text(count: int) -> str:
+    return f"{plural(count, 'verdict')} corrected by `offeval correct`" if count else ""
 
 
 def check_lines(check: CheckResult, *, verbose: bool) -> list[str]:
     score = "" if check.score is None else f", score {score_text(check.score, check.threshold)}"
     threshold = "" if check.threshold is None or check.score is None else f" (threshold {check.threshold:g})"
     status = style(check.status, fg=_COLOURS[check.status])
-    lines = [
-        f"  {one_line(check.type) + ' ':<{_LABEL_WIDTH - 2}}{status}{score}{threshold}",
-        _field("reason", check.reason),
-    ]
+    name, room = f"{one_line(check.type)} ", _LABEL_WIDTH - 2
+    label = name.ljust(room) if len(name) <= room else "check".ljust(room) + name
+    lines = [f"  {label}{status}{score}{threshold}", _field("reason", check.reason)]
     if verbose:
         lines += map(_fact_line, check.details.get("facts", ()))
         lines += [_field("objection", f'{o["kind"]}: "{o["text"]}"') for o in check.details.get("objections", ())]
@@ -104,17 +141,72 @@ def _fact_line(fact: Mapping[str, Any]) -> str:
     return _field("key fact" if fact["key"] else "aside", f"{fact['text']}\n{fact['status']}{where}")
 
 
-def summary_lines(outcome: Outcome) -> Iterator[str]:
+def summary_lines(outcome: Outcome, *, verbose: bool = False) -> Iterator[str]:
     summary = outcome.summary
     status: Status = "error" if summary.errors else "fail" if summary.failed else "pass"
     totals = style(tally_text(summary), fg=_COLOURS[status], bold=True)
-    rate = percent(summary.passed, summary.total)
-    yield f"{totals} of {plural(summary.total, 'case')} (pass rate {rate}) in {outcome.seconds:.1f} s"
-    width = max(map(len, [*summary.by_type, *(model.role for model in outcome.models)])) + 2
+    yield f"{totals} {totals_text(summary)} in {outcome.seconds:.1f} s"
+    usage = dict(usage_rows(summary))
+    width = max(map(len, [*summary.by_type, *usage, *(model.role for model in outcome.models)])) + 2
     for name, tally in summary.by_type.items():
         mean = "" if tally.mean_score is None else f", mean score {tally.mean_score:.2f}"
         yield f"  {name:<{width}}{tally_text(tally)}{mean}"
+    if summary.corrected:
+        yield f"  {corrected_text(summary.corrected)}"
+    yield from (f"  {name:<{width}}{text}" for name, text in usage.items())
     yield from model_lines(outcome.models, width)
+    if cases := summary.repeats.cases:
+        yield f"\n{style(repeats_sentence(summary), bold=True)}"
+        unsteady = sum(case.passed < case.total for case in cases)
+        limit = len(cases) if verbose else max(_MAX_STEADY_CASES, min(unsteady, MAX_LISTED))
+        yield from (f"  {line}" for line in columns(pass_rate_rows(summary, limit)))
+        if len(cases) > limit:
+            yield f"  and {len(cases) - limit:,} more, which `offeval run --verbose` shows"
+
+
+def totals_text(summary: Summary) -> str:
+    attempts = f"{plural(summary.total, 'attempt')} at " if summary.repeats.cases else ""
+    return f"of {attempts}{plural(summary.case_count, 'case')} (pass rate {percent(summary.passed, summary.total)})"
+
+
+def usage_rows(summary: Summary) -> Iterator[tuple[str, str]]:
+    def percentiles(values: Distribution, shown: Callable[[float], str]) -> str:
+        return f"median {shown(values.median or 0)}, p95 {shown(values.p95 or 0)}"
+
+    if summary.seconds.count:
+        yield "response time", percentiles(summary.seconds, _duration)
+    for name, tokens in (("input tokens", summary.input_tokens), ("output tokens", summary.output_tokens)):
+        if tokens.count:
+            counted = f" {plural(tokens.count, 'response')} that gave a count" * (tokens.count < summary.seconds.count)
+            yield name, f"{percentiles(tokens, '{:,.0f}'.format)}, {tokens.total:,.0f} in all{counted}"
+
+
+def _duration(seconds: float) -> str:
+    return f"{seconds:,.2f} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def repeats_sentence(summary: Summary) -> str:
+    cases = summary.repeats.cases
+    flaky, never = len(summary.repeats.flaky), sum(not case.passed for case in cases)
+    counts = f"{len(cases) - flaky - never:,} always passed, {flaky:,} flaky, {never:,} never passed"
+    return f"{plural(len(cases), 'case')} asked {plural(max(case.total for case in cases), 'time')}: {counts}."
+
+
+def pass_rate_rows(summary: Summary, limit: int) -> list[list[str]]:
+    """With a heading. The flaky cases come first, and those that always passed come last."""
+    cases = summary.repeats.cases
+    with_suite = len({case.suite for case in cases}) > 1
+    rows = [["Case", "Passed", "Pass rate", "Verdict"]]
+    for case in sorted(cases, key=lambda case: (not case.flaky, case.pass_rate))[:limit]:
+        verdict = "flaky" if case.flaky else "always passed" if case.passed else "never passed"
+        errors = f", {plural(case.errors, 'error')}" if case.errors else ""
+        name = shortened(f"{case.suite} / {case.id}" if with_suite else case.id, 80)
+        rows.append([name, f"{case.passed} of {case.total}", percent(case.passed, case.total), verdict + errors])
+    return rows
+
+
+def attempts_sentence(case: CaseTally) -> str:
+    return f"{'Flaky: passed' if case.flaky else 'Passed'} {case.passed} of {plural(case.total, 'attempt')}."
 
 
 def model_lines(models: Iterable[ModelUse], width: int = 15) -> Iterator[str]:

@@ -14,6 +14,7 @@ from crashes import SIMILARITY, assert_same, read_lines, started, wait_for
 from offeval.cli.run import with_ray_address
 from offeval.core.errors import SetupError
 from offeval.core.results import ModelUse
+from offeval.corrections.store import Corrections
 from offeval.inputs.loading import from_rows, load
 from offeval.pipeline.ray.streaming import _plan
 from offeval.pipeline.ray.worker import Assignment, Worker
@@ -123,7 +124,7 @@ def test_an_address_that_cannot_be_used_is_refused_before_anything_is_saved(offe
 
 def assignment(models, **options):
     rows = [{"reference": "a", "response": "a"}] * 100
-    return Assignment.of(*load(from_rows(rows), {"metrics": "similarity", **options}, print), models)
+    return Assignment.of(*load(from_rows(rows), {"metrics": "similarity", **options}, print), models, Corrections())
 
 
 def test_there_is_a_worker_for_each_gpu_or_group_of_cores(in_process):

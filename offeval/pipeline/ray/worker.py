@@ -14,6 +14,7 @@ from offeval.core.errors import OffevalError, SetupError
 from offeval.core.files import cache_folder, models_folder
 from offeval.core.results import ModelUse
 from offeval.core.settings import Settings
+from offeval.corrections.store import Corrections
 from offeval.pipeline.flow import BatchRunner, ScoredBatch
 from offeval.pipeline.pacing import Batch
 
@@ -28,12 +29,13 @@ class Assignment:
     version: str
     working_folder: str
     folders: Mapping[str, str]
+    corrections: Corrections
 
     @classmethod
-    def of(cls, suites: Sequence[Suite], settings: Settings, models: list[ModelUse]) -> Self:
+    def of(cls, suites: Sequence[Suite], settings: Settings, models: list[ModelUse], corrections: Corrections) -> Self:
         outlines = [replace(suite, read=().__iter__) for suite in suites]  # only the driver reads the input
         folders = {"OFFEVAL_MODELS": str(models_folder()), "OFFEVAL_CACHE": str(cache_folder())}
-        return cls(outlines, settings, models, __version__, str(Path.cwd()), folders)
+        return cls(outlines, settings, models, __version__, str(Path.cwd()), folders, corrections)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,7 +74,7 @@ class Worker:
         for variable, folder in assignment.folders.items():
             if Path(folder).is_dir():
                 os.environ.setdefault(variable, folder)
-        runner = BatchRunner(assignment.suites, assignment.settings, self._notices.append)
+        runner = BatchRunner(assignment.suites, assignment.settings, self._notices.append, assignment.corrections)
         here, wanted = ({(m.name, m.sha256) for m in each} for each in (runner.models_at_hand(), assignment.models))
         if here != wanted:
             names = ", ".join(sorted({name for name, _ in here ^ wanted}))

@@ -44,10 +44,12 @@ def _kind(record: Record, check: Record) -> str:
     details = check["details"]
     if kind := current_kind(details.get("kind")):
         return kind
+    if "corrected_from" in details:
+        return "corrected to fail"
     if not (record["response"] or "").strip():
         return "empty response"
     if "closer_to" in details:
         return "another case's answer"
-    if check["type"] == "similarity":
+    if check["type"] == "similarity" and check["threshold"] is not None:  # a CSV file does not say how low
         return "low similarity"
     return "judged wrong" if check["type"] == "adherence" else f"failed {check['type']}"
