@@ -11,6 +11,8 @@ from offeval.core.cases import Case
 from offeval.core.settings import Settings
 from offeval.inputs.cells import as_text
 from offeval.inputs.columns import NAMES, normal
+from offeval.inputs.exports import nested_fields
+from offeval.inputs.fields import field_at
 from offeval.models.cache import key_of
 
 # Symbols and marks stay, as they can be the whole difference: C++ and C#, 2+2 and 2*2, -5 and 5.
@@ -92,7 +94,14 @@ def _references(case: Case) -> list[str] | None:
     return [text for group in groups for text in group] if groups else None
 
 
+def _is_context(name: str, context_columns: set[str]) -> bool:
+    return not context_columns.isdisjoint((normal(name), normal(name.rpartition(".")[2])))
+
+
 def _setting(case: Case, context_columns: set[str]) -> bytes:
     turns = [message.content for message in case.prompt if message.content != case.question]
-    documents = [as_text(value) or "" for name, value in case.columns.items() if normal(name) in context_columns]
+    fields = {**case.columns, **nested_fields(case.columns)} | {
+        name: field_at(case.columns, name) for name in context_columns if "." in name
+    }
+    documents = [as_text(value) or "" for name, value in fields.items() if _is_context(name, context_columns)]
     return key_of(*filter(None, turns + documents))

@@ -8,10 +8,8 @@ import warnings
 from collections.abc import Mapping
 from typing import Any
 
-from offeval.core.cases import Message, split_tags
+from offeval.core.cases import split_tags
 from offeval.inputs.rows import FormulaError, Row, WrittenNumber
-
-_RAGAS_ROLES = {"human": "user", "ai": "assistant", "system": "system", "tool": "tool"}
 
 _MAX_CHARACTERS = 1_000_000
 _VALUE = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|[-+]?\d++(?:\.\d*+)?(?:e[-+]?\d++)?|None|nan|<NA>|True|False"""
@@ -43,8 +41,9 @@ def as_texts(value: Any, *, listed: bool) -> tuple[str, ...]:
 
 
 def as_tags(value: Any) -> tuple[str, ...]:
-    written = as_written_tags(value)
-    return written if isinstance(value, Mapping) else split_tags(written)
+    if isinstance(value, Mapping):  # as MLflow has them
+        return tuple(f"{key}={text}" for key, item in value.items() if (text := as_text(item)) is not None)
+    return split_tags(as_written_tags(value))
 
 
 def as_written_tags(value: Any) -> tuple[str, ...]:
@@ -55,20 +54,17 @@ def as_written_tags(value: Any) -> tuple[str, ...]:
     return as_texts(value, listed=True)
 
 
-def as_prompt(value: Any) -> tuple[Message, ...]:
-    if isinstance(value, list) and value and all(map(_is_message, value)):
-        return tuple(Message(_role(message) or "", message["content"]) for message in value)
-    text = as_text(value)
-    return (Message("user", text),) if text and text.strip() else ()
+def as_passages(value: Any) -> tuple[str, ...]:
+    """LangChain and MLflow keep a passage's text in an object, beside where it came from."""
 
+    def text_of(item: Any) -> Any:
+        if not isinstance(item, Mapping):
+            return item
+        return item.get("content", item) if "doc_uri" in item else item.get("page_content", item)
 
-def _is_message(value: Any) -> bool:
-    return isinstance(value, Mapping) and isinstance(value.get("content"), str) and _role(value) is not None
-
-
-def _role(message: Mapping[str, Any]) -> str | None:
-    role = message.get("role")
-    return role if isinstance(role, str) else _RAGAS_ROLES.get(str(message.get("type")))
+    if isinstance(value, str) and (spelt := spelt_list(value)) is not None:
+        value = spelt
+    return as_texts(list(map(text_of, value)) if isinstance(value, list) else value, listed=False)
 
 
 def is_empty(value: Any) -> bool:

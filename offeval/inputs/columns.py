@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 
 from offeval.core.errors import InputError
 from offeval.inputs.problems import suggestion
@@ -16,13 +17,16 @@ NAMES = {
 }
 EITHER = ("output", "answer")
 """Some tools mean the reference by these, and others the response."""
+CONVERSATIONS = ("messages", "conversation", "conversations")
+"""They have a role only if they hold a conversation."""
+_CONTAINERS = {"inputs", "outputs", "referenceoutputs", "expectations", "reference"}
 
 _YIELDING_REFERENCES = ("ground_truths", "ideal", "answers")
 """Old Ragas', OpenAI Evals' and SQuAD's names. Each yields to those before it: a file may well have two."""
 FACTS = "facts"
 """The reference as a list of facts. It yields to every other name, as some datasets keep background under it."""
 
-_ASSERTIONS = re.compile(r"__expected\d*")
+_ASSERTIONS = re.compile(r"__expected.*", re.IGNORECASE)
 _IGNORED = re.compile(r"[\s_\-\ufeff]+")
 
 
@@ -39,7 +43,25 @@ _ROLES = (
 
 def holds_lists(column: str) -> bool:
     """Whether the name says that a cell of this column of references holds several."""
-    return normal(column) in ("references", "groundtruths", "answers")
+    return _own_name(column) in ("references", "groundtruths", "answers")
+
+
+def holds_facts(column: str) -> bool:
+    return _own_name(column) in (FACTS, "expectedfacts")
+
+
+def is_either(column: str) -> bool:
+    return _own_name(column) in EITHER
+
+
+@lru_cache(maxsize=64)
+def is_plain_answer(column: str) -> bool:
+    """Whether text in this column is the answer as it stands, even where it spells a conversation."""
+    return _own_name(column) not in (*CONVERSATIONS, "outputs", "choices")
+
+
+def _own_name(column: str) -> str:
+    return normal(column.rpartition(".")[2])
 
 
 def holds_assertions(column: str) -> bool:
@@ -59,8 +81,14 @@ def holds_answers(column: str, named: Mapping[str, str]) -> bool:
 
 def count_known(names: Sequence[str], named: Mapping[str, str]) -> int:
     """How many of these are column names that offeval knows, or that the user named."""
-    chosen = {normal(name) for name in named.values()}
-    return sum(_role(name) is not None or normal(name) in chosen for name in names)
+    chosen = {normal(part) for name in named.values() for part in (name, name.partition(".")[0])}
+
+    def is_known(name: str) -> bool:
+        root, _, member = normal(name).partition(".")
+        is_container = root in _CONTAINERS and (not member or member in _ROLES)
+        return is_container or _role(name) is not None or normal(name) in chosen or normal(name) == "messages"
+
+    return sum(map(is_known, names))
 
 
 def map_columns(source: str, columns: Sequence[str], named: Mapping[str, str]) -> dict[str, str]:

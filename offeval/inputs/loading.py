@@ -11,7 +11,8 @@ from offeval.core.cases import Case, Redaction, Suite, Target
 from offeval.core.errors import InputError
 from offeval.core.expectations import Reference
 from offeval.core.settings import Settings
-from offeval.inputs.cells import as_prompt, as_text, as_texts
+from offeval.inputs.cells import as_text, as_texts
+from offeval.inputs.conversations import as_prompt, read_question
 from offeval.inputs.datasets.reader import read_dataset
 from offeval.inputs.formats.registry import STANDARD_INPUT
 from offeval.inputs.problems import Problems
@@ -72,7 +73,7 @@ def from_pair(
             "pair",
             "The pair",
             expectations,
-            as_prompt(question),
+            as_prompt(read_question(question)),
             as_text(response),
             redaction=settings.redaction_for(),
         )

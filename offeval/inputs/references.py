@@ -6,7 +6,8 @@ from typing import Any
 
 from offeval.core.expectations import GivenFact, Reference
 from offeval.inputs.cells import PYTHON_LIST, as_text, as_texts, is_empty, spelt_list
-from offeval.inputs.columns import FACTS, holds_lists, normal
+from offeval.inputs.columns import FACTS, holds_facts, holds_lists
+from offeval.inputs.conversations import unwrapped
 
 _SQUAD_TEXTS = re.compile(rf"""['"]text['"]: ?(?:array\()?({PYTHON_LIST.pattern})""")
 _BOOLEANS = {"true": True, "false": False, "none": False}  # a scenario file gives them as text
@@ -14,12 +15,14 @@ _BOOLEANS = {"true": True, "false": False, "none": False}  # a scenario file giv
 
 def read_reference(cell: Any, column: str, response: str | None) -> Reference:
     """Raises ValueError with the fix. `response` is the row's own, which can show that the answer is itself a list."""
-    if normal(column) == FACTS:
+    if holds_facts(column):
         return Reference.of_facts(
             read_facts([] if is_empty(cell) else spelt_list(cell) if isinstance(cell, str) else cell)
         )
     if isinstance(cell, Mapping) and cell.keys() == {FACTS}:
         return Reference.of_facts(read_facts(cell[FACTS]))
+    if (answer := unwrapped(cell, column)) is not cell:
+        return Reference(as_texts(answer, listed=False))
     if isinstance(cell, str):
         cell = _unspelt(cell, column, response)
     if _is_squad(cell):

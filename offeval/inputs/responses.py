@@ -4,6 +4,7 @@ import sqlite3
 import weakref
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from fnmatch import fnmatchcase
 from functools import lru_cache, partial
@@ -15,8 +16,11 @@ from typing import NamedTuple
 from offeval.core.cases import Case, Redaction, Suite, question_of
 from offeval.core.errors import InputError, SetupError
 from offeval.core.settings import Settings
-from offeval.inputs.cells import as_id, as_prompt, as_text
-from offeval.inputs.columns import EITHER, NAMES, normal
+from offeval.inputs.cells import as_id, as_text
+from offeval.inputs.columns import CONVERSATIONS, EITHER, NAMES, normal
+from offeval.inputs.conversations import answer_of, as_prompt, read_conversation, read_question, unwrapped
+from offeval.inputs.exports import export_of, find_field, id_field, nested_fields, refuse_likelihoods
+from offeval.inputs.fields import field_at, has_field
 from offeval.inputs.formats.registry import name_of, open_table
 from offeval.inputs.problems import Problems
 from offeval.inputs.rows import Row
@@ -42,8 +46,9 @@ class _Answer(NamedTuple):
 
 def join_responses(suites: Sequence[Suite], path: Path, settings: Settings, problems: Problems) -> list[Suite]:
     source = name_of(path)
+    notice = partial(problems.add, "notice", source)
     # A run's own output is UTF-8, whatever its dataset was.
-    rows = open_table(path, {}, partial(problems.add, "notice", source), settings.encoding, unless_utf8=True)()
+    rows = open_table(path, settings.columns, notice, settings.encoding, unless_utf8=True)()
     try:
         responses = _Responses(source, rows, suites, settings)
         responses.check(problems)
@@ -62,6 +67,8 @@ def join_responses(suites: Sequence[Suite], path: Path, settings: Settings, prob
 class _Responses:
     def __init__(self, source: str, rows: Iterator[Row], suites: Sequence[Suite], settings: Settings) -> None:
         self._source = source
+        self._named = settings.columns
+        self._lacks_named_response = "response" in settings.columns
         self._question_names = _normal_names((settings.columns.get("question", "question"), *NAMES["question"]))
         self._replacements = {Redaction().replacement, settings.redaction.replacement}
         self._replacements |= {
@@ -74,13 +81,16 @@ class _Responses:
         self._db.executescript(_TABLES)
         self._db.executemany("INSERT INTO recorded VALUES (?, ?, ?, ?)", self._entries(rows))
         if not self._has_responses:
-            raise InputError(f"{source}: has no responses. It needs the columns `id` and `response`.")
+            other = f" or `{self._named['response']}`" if "response" in self._named else ", or --response-column"
+            raise InputError(f"{source}: has no responses. It needs the columns `id` and `response`{other}.")
         cases = ((case.id, _storable(case.suite)) for suite in suites for case in suite.read())
         self._db.executemany("INSERT INTO cases VALUES (?, ?)", cases)
         self._db.executescript(_INDEXES)
 
     def check(self, problems: Problems) -> None:
         ask, source = self._db.execute, self._source
+        if self._lacks_named_response:
+            problems.add("notice", source, f"has no `{self._named['response']}`, so its own response column is read.")
         if not self._has_ids:
             ids = (ask(f"SELECT id FROM {table} ORDER BY rowid") for table in ("cases", "recorded"))
             if any(ours != theirs for ours, theirs in zip_longest(*ids)):
@@ -117,7 +127,7 @@ class _Responses:
             if response is None and not problem:
                 problem = (
                     f"{self._source}: cannot tell which response is for `{case.id}`. Make ids unique, or add a "
-                    "`suite` column."
+                    "`suite` column. Of a run with --repeat, keep one attempt at each case."
                     if is_recorded
                     else f"{self._source}: has no response for `{case.id}`, or only a redacted one. Add one."
                 )
@@ -153,9 +163,9 @@ class _Responses:
             self._has_responses = self._has_responses or column is not None
             self._has_ids = self._has_ids or "id" in cells
             case_id, suite = as_id(cells.get("id"), number), as_text(cells.get("suite"))
-            response = as_text(cells[column]) if column else None
-            prompts = (as_prompt(cells.get(name)) for name in self._question_names)
-            question = question_of(next(filter(None, prompts), ()))
+            response = _response(cells, column)
+            prompts = (read_question(cells.get(name)) for name in self._question_names)
+            question = question_of(as_prompt(next(filter(None, prompts), [])))
             redacted = cells.get("redacted")
             if isinstance(redacted, str) and "status" in cells and "reason" in cells:  # a run's CSV output
                 case_id, suite, response = restored(case_id), restored(suite or ""), restored(response or "")
@@ -173,7 +183,41 @@ class _Responses:
         if len(cells) < len(names) and (twice := next((n for n in _READ if names.count(n) > 1), None)):
             first, second, *_ = (name for name in row.cells if normal(name) == twice)
             raise InputError(f"{self._source}:{row.line}: has both `{first}` and `{second}`. Keep one.")
-        return cells
+        return self._with_nested(row, cells)
+
+    def _with_nested(self, row: Row, cells: dict[str, object]) -> dict[str, object]:
+        """Puts what the user named, or another tool nested, under the names that a plain file would have."""
+        found: dict[str, str | None] = {}
+        for role, name in self._named.items():
+            if role in ("id", "question", "response"):
+                column = next((each for each in row.cells if normal(each) == normal(name)), name)
+                if has_field(row.cells, column):
+                    found[role] = column
+        self._lacks_named_response &= "response" not in found
+        export = export_of(row.cells)
+        if "id" not in found:
+            found["id"] = id_field(export, row.cells)
+        if "response" not in found and not any(name in cells for names in _RESPONSE_NAMES for name in names):
+            found = self._exported(row) | found
+        if named := found.get("response"):
+            cells = {name: cell for name, cell in cells.items() if name not in _RESPONSE_NAMES[0]}
+            cells["response"] = None
+            with suppress(ValueError):  # its case is then an error, for want of a response
+                cell = field_at(row.cells, named)
+                turns = read_conversation(cell) if named == found.get("question") else []
+                cells["response"] = answer_of(turns, named) if turns else unwrapped(cell, named)
+        return cells | {role: field_at(row.cells, path) for role in ("id", "question") if (path := found.get(role))}
+
+    def _exported(self, row: Row) -> dict[str, str | None]:
+        place, fields = f"{self._source}:{row.line}", nested_fields(row.cells) | dict(row.cells)
+        places = export.fields if (export := export_of(row.cells)) else {}
+        question = find_field(place, fields, "question", places.get("question", ()))
+        if response := find_field(place, fields, "response", places.get("response", places.get("either", ()))):
+            refuse_likelihoods(place, response, fields[response])
+            return {"question": question, "response": response}
+        chats = (name for name in fields if name == question or normal(name) in (*CONVERSATIONS, *self._question_names))
+        chat = next((name for name in chats if read_conversation(fields[name])), None)
+        return {"question": chat, "response": chat}
 
     def _response_column(self, row: Row, cells: dict[str, object]) -> str | None:
         for names in _RESPONSE_NAMES:
@@ -186,6 +230,12 @@ class _Responses:
             if claims:
                 return claims[0]
         return None
+
+
+def _response(cells: dict[str, object], column: str | None) -> str | None:
+    with suppress(ValueError):
+        return as_text(unwrapped(cells[column], column)) if column else None
+    return None
 
 
 @lru_cache(maxsize=16)

@@ -6,6 +6,9 @@ from typing import Any
 
 from offeval.core.errors import InputError
 from offeval.inputs.columns import holds_answers
+from offeval.inputs.conversations import read_conversation
+from offeval.inputs.exports import export_of
+from offeval.inputs.fields import has_field
 from offeval.inputs.files import DataFile, open_text
 from offeval.inputs.formats.json_scanner import JsonScanner, json_lines
 from offeval.inputs.rows import MAX_ROW_CHARACTERS, Row, Rows, rows_of_columns
@@ -84,13 +87,24 @@ def _survey(scanner: JsonScanner, named: Mapping[str, str]) -> tuple[dict[str, A
                 scanner.skip()
                 continue
             items.append(scanner.value())
-            if _is_row(items[-1], named) and not holds_answers(key, named):
+            if _is_item(items[-1], named) and not holds_answers(key, named):
                 lists.append(key)
     return members, [] if _is_row(members, named) else lists
 
 
 def _is_row(value: Any, named: Mapping[str, str]) -> bool:
-    return isinstance(value, dict) and any(holds_answers(name, named) for name in value)
+    if not isinstance(value, dict):
+        return False
+    return any(holds_answers(name, named) for name in value) or bool(read_conversation(value))
+
+
+def _is_item(value: Any, named: Mapping[str, str]) -> bool:
+    """Whether an item of a list is a row. Its answers may be nested."""
+    if not isinstance(value, dict):
+        return False
+    export = export_of(value)
+    is_export = export is not None and bool(export.fields.keys() - {"id", "question"})
+    return is_export or _is_row(value, named) or any(has_field(value, name) for name in named.values() if "." in name)
 
 
 def _answer_columns(members: dict[str, Any], named: Mapping[str, str]) -> list[str]:
@@ -105,7 +119,9 @@ def _answer_columns(members: dict[str, Any], named: Mapping[str, str]) -> list[s
 def _table(members: dict[str, Any], named: Mapping[str, str]) -> Iterable[Mapping[str, Any]] | None:
     """The rows of an object that holds a table in some other way than as a list of them."""
     values = list(members.values())
-    if values and all(_is_row(value, named) for value in values) and not _is_row(members, named):
+    if any(map(read_conversation, values)) and not any(isinstance(value, dict) for value in values):
+        return None  # its turns are not rows
+    if values and all(_is_item(value, named) for value in values) and not _is_item(members, named):
         return ({"id": key, **value} for key, value in members.items())
     if values and all(isinstance(value, dict) and value.keys() == values[0].keys() for value in values):
         return ({name: column[key] for name, column in members.items()} for key in values[0])  # pandas' default
