@@ -14,6 +14,7 @@ from offeval.inputs.formats.frames import is_data_frame, items_of
 from offeval.inputs.loading import Facts, Reader, from_pair, from_paths, from_rows, load
 from offeval.inputs.settings.options import Options
 from offeval.pipeline.flow import execute
+from offeval.pipeline.repeating import repeated
 
 _logger = logging.getLogger("offeval")
 
@@ -26,14 +27,15 @@ def evaluate(
 ) -> Evaluation:
     """Scores scenario files, dataset files, rows given as dicts of columns, a DataFrame or a Hugging Face dataset.
 
-    The options are the flags of `offeval run`. With `save`, the run is kept in `.offeval/`.
+    The options are the flags of `offeval run`, and `function` may also be the function itself, plain or async.
+    With `save`, the run is kept in `.offeval/`.
     Raises `OffevalError` for bad input or set-up. A case that cannot be scored is a result with the status `error`.
     """
     items = [source] if isinstance(source, str | os.PathLike) else list(items_of(source))
     paths = [Path(item) for item in items if isinstance(item, str | os.PathLike)]
     is_paths = bool(items) and len(paths) == len(items)
     read = from_paths(paths) if is_paths else from_rows(cast(Any, items))
-    return _evaluate(read, options, save=save, frame=source if is_data_frame(source) else None)
+    return _evaluate(read, options, save=save, frame=source if is_data_frame(source) else None, may_repeat=True)
 
 
 def similarity(
@@ -43,6 +45,7 @@ def similarity(
     threshold: float | None = None,
     mode: Mode | None = None,
     embedder: str | Path | None = None,
+    verifier: str | Path | None = None,
     judge: str | Path | None = None,
     trust_judge: bool = False,
     device: Device | None = None,
@@ -53,6 +56,7 @@ def similarity(
         threshold=threshold,
         mode=mode,
         embedder=embedder,
+        verifier=verifier,
         judge=judge,
         trust_judge=trust_judge,
         device=device,
@@ -71,6 +75,7 @@ def adherence(
     threshold: float | None = None,
     votes: int | None = None,
     fast: bool | None = None,
+    verifier: str | Path | None = None,
     judge: str | Path | None = None,
     trust_judge: bool = False,
     device: Device | None = None,
@@ -78,7 +83,14 @@ def adherence(
 ) -> CheckResult:
     """The share of the judge's votes that give the response full credit, with the reference as the answer key."""
     options = Options(
-        threshold=threshold, votes=votes, fast=fast, judge=judge, trust_judge=trust_judge, device=device, cache=cache
+        threshold=threshold,
+        votes=votes,
+        fast=fast,
+        verifier=verifier,
+        judge=judge,
+        trust_judge=trust_judge,
+        device=device,
+        cache=cache,
     )
     read = from_pair(reference, response, question, {"adherence": {"criteria": criteria, "strict": strict}})
     return _evaluate(read, options).results[0].checks[0]
@@ -117,11 +129,16 @@ def _asserted(read: Reader, options: Options) -> CheckResult:
     raise (OffevalError if result.status == "error" else AssertionError)(f"{one_line(result.reason)}\n{lines.rstrip()}")
 
 
-def _evaluate(read: Reader, options: Options, *, save: bool = False, frame: Any = None) -> Evaluation:
+def _evaluate(
+    read: Reader, options: Options, *, save: bool = False, frame: Any = None, may_repeat: bool = False
+) -> Evaluation:
+    """Without `may_repeat`, the settings file's `repeat` is for other inputs, and the caller's own is refused."""
     suites, settings = load(read, options, _logger.info)
+    lines_up = frame is not None and len(frame) == sum(suite.size for suite in suites) and not settings.redact
+    if may_repeat or options.get("repeat"):
+        suites = repeated(suites, settings, _logger.warning)
     results: list[CaseResult] = []
     outcome, saved = execute(suites, settings, _logger.warning, save=save, keep=results.extend)
-    lines_up = frame is not None and len(frame) == len(results) and not settings.redact
     return Evaluation(
         tuple(outcome.amendments.get(position, result) for position, result in enumerate(results)),
         outcome.summary,

@@ -2,17 +2,18 @@
 
 from dataclasses import dataclass, field
 from importlib import import_module
+from itertools import accumulate
 from typing import Any
 
 from offeval.core.errors import SetupError
-from offeval.core.results import CaseResult, ModelUse, Summary
+from offeval.core.results import LIVE_KEYS, CaseResult, CaseTally, ModelUse, Summary
 from offeval.reports.result_rows import arrow_batches, arrow_schema, table_row
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Evaluation:
     results: tuple[CaseResult, ...]
-    """One for each case, in input order."""
+    """One for each case, in input order. With `repeat`, one for each attempt."""
     summary: Summary
     models: tuple[ModelUse, ...]
     passed: bool
@@ -24,8 +25,34 @@ class Evaluation:
     def __bool__(self) -> bool:
         return self.passed
 
+    def __repr__(self) -> str:
+        from offeval.reports.terminal import tally_text, totals_text
+
+        flaky = f", {len(self.summary.repeats.flaky):,} flaky" if self.summary.repeats.cases else ""
+        return f"<Evaluation: {tally_text(self.summary)} {totals_text(self.summary)}{flaky}>"
+
+    def _repr_html_(self) -> str:
+        from offeval.reports.notebook import notebook_html
+
+        return notebook_html(self.results, self.summary)
+
+    @property
+    def cases(self) -> tuple[CaseTally, ...]:
+        """For each case, in input order: its `id`, how many attempts `passed`, its `pass_rate`, and `flaky`."""
+        cases: list[CaseTally] = []
+        for result in self.results:
+            if _begins_case(result):
+                cases.append(CaseTally(suite=result.suite, id=result.id))
+            cases[-1].add(result.status, result.score)
+        return tuple(cases)
+
+    @property
+    def flaky(self) -> tuple[CaseTally, ...]:
+        """The cases that passed on some attempts, and not on others."""
+        return tuple(self.summary.repeats.flaky)
+
     def to_rows(self) -> list[dict[str, Any]]:
-        """A dict for each case, with the columns of a `.parquet` output."""
+        """A dict for each result, with the columns of a `.parquet` output."""
         return [table_row(result.to_dict()) for result in self.results]
 
     def to_pandas(self) -> Any:
@@ -33,10 +60,12 @@ class Evaluation:
         frame = _library("pandas").DataFrame(self.to_rows())
         frame["score"] = frame["score"].astype(float)
         if self._frame is not None:
-            frame.index = self._frame.index
+            source = self._frame.iloc[[begun - 1 for begun in accumulate(map(_begins_case, self.results))]]
+            frame.index = source.index if len(source) > len(self._frame) else self._frame.index
             ours = table_row(self.results[0].to_dict() | {"columns": {None: None}})
-            for name in self.results[0].columns.keys() & set(self._frame.columns) - ours.keys():
-                frame[name] = self._frame[name].array
+            carried = self.results[0].columns.keys() & set(source.columns) & set(frame.columns)
+            for name in carried - ours.keys() - {key for key in LIVE_KEYS if f"input_{key}" in frame.columns}:
+                frame[name] = source[name].array
         return frame
 
     def to_dataset(self) -> Any:
@@ -46,6 +75,10 @@ class Evaluation:
         rows = self.to_rows()
         schema = arrow_schema(rows)
         return _library("datasets").Dataset(pa.Table.from_batches(arrow_batches(rows, schema), schema))
+
+
+def _begins_case(result: CaseResult) -> bool:
+    return result.repeat in (None, 1)
 
 
 def _library(name: str) -> Any:

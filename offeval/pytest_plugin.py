@@ -18,6 +18,9 @@ def pytest_addoption(parser: pytest.Parser) -> None:
     parser.getgroup("offeval").addoption(
         "--offeval-config", metavar="FILE", help="offeval's settings. Default: offeval.yaml, here or in the rootdir."
     )
+    parser.getgroup("offeval").addoption(
+        "--offeval-repeat", type=int, metavar="N", help="Ask the model under test N times for each case."
+    )
     parser.addini(
         "offeval_scenarios",
         "Globs, from the rootdir, of the YAML files that are offeval scenarios. Default: those that look like one.",

@@ -8,10 +8,11 @@ from typing import Any
 from urllib.parse import quote
 
 from offeval.backends.generation import Completion
-from offeval.backends.transport import HttpError, Transport, host_of
+from offeval.backends.transport import Answer, HttpError, Transport, host_of
 from offeval.core.cases import Message
 from offeval.core.errors import OutOfTokensError, RequestError, SetupError, TooLongError, excerpt
 from offeval.core.settings import Connection
+from offeval.core.usage import Tokens
 
 OPENAI_HOST = "api.openai.com"
 AZURE_SUFFIX = ".openai.azure.com"
@@ -71,7 +72,7 @@ class Endpoint:
         **sampling: Any,
     ) -> list[Completion]:
         """At least one sample, and at most `n`: some servers ignore it. A setting that is None is not sent."""
-        reply = self._post_chat(model, messages, sampling, timeout, frozenset(self.refused))
+        reply, seconds = self._post_chat(model, messages, sampling, timeout, frozenset(self.refused))
         try:
             choices = reply["choices"][: sampling.get("n") or 1]
             samples = [
@@ -86,10 +87,10 @@ class Endpoint:
         self._check_all_was_read(model, messages, reply, timeout, window)
         if not samples:
             raise self._why_no_text(choices)
-        return samples
+        return [replace(sample, seconds=seconds, tokens=_tokens(reply)) for sample in samples]
 
     def embed(self, model: str, texts: Sequence[str]) -> list[list[float]]:
-        reply = self._post("embeddings", {"model": model, "input": list(texts)}, None)
+        reply = self._post("embeddings", {"model": model, "input": list(texts)}, None).body
         try:
             vectors = {item["index"]: [float(x) for x in item["embedding"]] for item in reply["data"]}
             return [vectors[index] for index in range(len(texts))]
@@ -131,7 +132,7 @@ class Endpoint:
         first = next((index for index, message in enumerate(messages) if message.role != "system"), 0)
         longer = [replace(m, content=m.content + _PADDING * (index == first)) for index, m in enumerate(messages)]
         try:
-            reply = self._post_chat(model, longer, {"max_tokens": 1}, timeout, frozenset(self.refused))
+            reply = self._post_chat(model, longer, {"max_tokens": 1}, timeout, frozenset(self.refused)).body
         except RequestError as error:
             if isinstance(error, TooLongError) or error.status == 400:  # a server that refuses does not cut
                 return None
@@ -145,7 +146,7 @@ class Endpoint:
         sampling: dict[str, Any],
         timeout: float | None,
         refused: frozenset[str],
-    ) -> Any:
+    ) -> Answer:
         sent = {name: value for name, value in sampling.items() if value is not None and name not in refused}
         if "max_tokens" in refused and sampling.get("max_tokens"):  # newer OpenAI models have another name for it
             sent["max_completion_tokens"] = sampling["max_tokens"]
@@ -161,7 +162,7 @@ class Endpoint:
         self.refused.update(refused)  # only now is it known that these were the cause
         return reply
 
-    def _post(self, path: str, body: dict[str, Any], timeout: float | None) -> Any:
+    def _post(self, path: str, body: dict[str, Any], timeout: float | None) -> Answer:
         url, headers, version = f"{self.url}/{path}", {}, self._api_version
         if version and not self.url.endswith(_AZURE_V1):  # Azure's dated routes
             root, deployment = self.url.removesuffix("/openai"), quote(body["model"], safe="")
@@ -190,6 +191,13 @@ def _usage(reply: Any, kind: str) -> int:
         return int(reply["usage"][kind])
     except (KeyError, TypeError, ValueError, OverflowError):
         return 0
+
+
+def _tokens(reply: Any) -> Tokens | None:
+    """Some servers that do not count send zeros."""
+    read, written = _usage(reply, "prompt_tokens"), _usage(reply, "completion_tokens")
+    is_counted = 0 < read < 2**53 and 0 <= written < 2**53 and reply["usage"].get("completion_tokens") is not None
+    return Tokens(input=read, output=written) if is_counted else None
 
 
 def _may_be_cut(messages: Sequence[Message], read: int, *, drops_turns: bool) -> bool:

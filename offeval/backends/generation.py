@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from offeval.core.cases import Message
+from offeval.core.usage import Tokens
 
 
 @dataclass(frozen=True, slots=True)
@@ -39,6 +40,9 @@ class Completion:
     """False if the text was stopped by `max_tokens`."""
     probabilities: tuple[float, ...] = ()
     """One for each choice; they sum to 1."""
+    seconds: float | None = field(default=None, compare=False)
+    """How long it took, where the runtime can tell that apart from waiting and retrying."""
+    tokens: Tokens | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,6 +44,13 @@ class _Reply(NamedTuple):
     status: int
     data: bytes
     retry_after: str
+    seconds: float
+
+
+class Answer(NamedTuple):
+    body: Any
+    seconds: float
+    """Of the request that was answered, without those that failed before it."""
 
 
 def host_of(url: str) -> str:
@@ -71,7 +78,7 @@ class Transport:
         self._pool = _pool_for(connection)
         self._has_answered = False
 
-    def post(self, url: str, headers: dict[str, str], body: dict[str, Any], timeout: float | None) -> Any:
+    def post(self, url: str, headers: dict[str, str], body: dict[str, Any], timeout: float | None) -> Answer:
         """`timeout` is a case's own. Unlike the connection's, it is not granted a second time."""
         seconds = timeout or self._connection.timeout
         for attempt in count():
@@ -100,7 +107,7 @@ class Transport:
         except (ValueError, RecursionError):
             raise RequestError(f"{self._url} sent a reply that is not JSON. Check the address.") from None
         self._refuse_echoed_key(answer)
-        return answer
+        return Answer(answer, reply.seconds)
 
     def _without_key(self, text: str) -> str:
         return text.replace(self._key, "[key]") if self._key else text
@@ -113,7 +120,7 @@ class Transport:
             raise RequestError(f"{self._url} sent its own key back in a reply, which was discarded. Fix the server.")
 
     def _exchange(self, url: str, headers: dict[str, str], body: dict[str, Any], seconds: float) -> _Reply:
-        data, deadline = bytearray(), time.monotonic() + seconds
+        data, deadline, started = bytearray(), time.monotonic() + seconds, time.perf_counter()
         response = self._pool.request(
             "POST",
             url,
@@ -133,7 +140,9 @@ class Transport:
             if len(data) > _MAX_REPLY_BYTES:
                 response.close()
                 raise RequestError(f"{self._url} sent more than {_MAX_REPLY_BYTES // 10**6} MB. Check the address.")
-        return _Reply(response.status, bytes(data), response.headers.get("Retry-After", ""))
+        return _Reply(
+            response.status, bytes(data), response.headers.get("Retry-After", ""), time.perf_counter() - started
+        )
 
     def _connection_error(self, error: Exception) -> RequestError:
         kinds = urllib3.exceptions

@@ -12,7 +12,7 @@ from offeval.compare.gate import Gate
 from offeval.compare.pairing import PairedCase
 from offeval.core.files import replacing
 from offeval.history.runs import Run
-from offeval.history.scorecards import Scorecard
+from offeval.history.scorecards import Scorecard, ScoredCase
 from offeval.reports.markdown import MAX_CASES, code, left_out, table, write_blocks, write_markdown
 
 
@@ -41,10 +41,17 @@ def _write_json(path: Path, comparison: RunComparison) -> None:
 
 def _comparison_data(comparison: RunComparison) -> dict[str, Any]:
     def side(card: Scorecard) -> dict[str, Any]:
-        return {"name": card.name, "models": [model._asdict() for model in card.models], **card.tally.to_dict()}
+        totals = card.tally.to_dict()
+        if card.has_repeats:
+            totals |= {"pass_rate": card.pass_rate, "flaky": sum(case.is_flaky for case in card.cases)}
+        return {"name": card.name, "models": [model._asdict() for model in card.models], **totals}
+
+    def state(case: ScoredCase) -> dict[str, Any]:
+        counts = {"passes": case.passes, "attempts": case.attempts} if case.attempts > 1 else {}
+        return {"status": case.status, "score": case.score, **counts}
 
     def case(pair: PairedCase) -> dict[str, Any]:
-        states = {name: each and {"status": each.status, "score": each.score} for name, each in pair._asdict().items()}
+        states = {name: each and state(each) for name, each in pair._asdict().items()}
         return {"suite": pair.case.suite, "id": pair.case.id, **states}
 
     return {

@@ -60,6 +60,11 @@ def gate_counts(gate: Gate) -> str:
 
 def tally_summary(card: Scorecard) -> str:
     tally = card.tally
+    if card.has_repeats:
+        flaky = sum(case.is_flaky for case in card.cases)
+        counts = f"{tally.passed:,} always passed, {flaky:,} flaky, {tally.total - tally.passed - flaky:,} never passed"
+        errors = f", {tally.errors:,} with an error" if tally.errors else ""
+        return f"{counts}{errors} (pass rate {_percent(card.pass_rate)})"
     return f"{tally_text(tally)} (pass rate {percent(tally.passed, tally.total)})"
 
 
@@ -71,7 +76,7 @@ def counts_sentence(comparison: RunComparison) -> str:
 def statistics_table(comparison: RunComparison) -> list[list[str]]:
     rows = [["Statistic", "Cases", "Before", "After", "Change", f"{CONFIDENCE:.0%} interval", "p", "Test"]]
     rate, score = comparison.pass_rate, comparison.score
-    rates = [percent(round(share * rate.cases), rate.cases) for share in (rate.before, rate.after)]
+    rates = [_percent(share) for share in (rate.before, rate.after)]
     rows.append(_statistics_row("pass rate", rate, rates, ".1%"))
     if score:
         rows.append(_statistics_row("mean score", score, [f"{score.before:.3f}", f"{score.after:.3f}"], ".3f"))
@@ -100,7 +105,13 @@ def _statistics_row(name: str, moved: PairedChange, means: Sequence[str], form: 
     return [name, f"{moved.cases:,}", *means, f"{moved.change:+{form}}", interval, p_value, moved.test]
 
 
+def _percent(share: float) -> str:
+    return percent(round(share * 10**12), 10**12)
+
+
 def _state(case: ScoredCase) -> str:
+    if case.attempts > 1:
+        return f"{case.passes} of {case.attempts} passed" + ", with an error" * (case.status == "error")
     return case.status if case.score is None else f"{case.status} {case.score:.2f}"
 
 

@@ -1,7 +1,7 @@
-"""Each saved run beside the one before it that had the same inputs."""
+"""Each saved run beside the one before it that had the same inputs and metrics."""
 
 import os.path
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import asdict, dataclass
 from typing import Any
@@ -34,7 +34,9 @@ _HEADINGS = (
 class TrendStep:
     run: Run
     inputs: str
-    """The files and tags. Runs that share them make one trend."""
+    """The files and tags."""
+    metrics: str
+    """Runs that share these and their inputs make one trend."""
     change: float | None = None
     """In the pass rate."""
     differences: tuple[str, ...] = ()
@@ -43,17 +45,17 @@ class TrendStep:
 
 def steps(runs: Iterable[Run]) -> Iterator[TrendStep]:
     """`runs` are oldest first."""
-    last: dict[str, tuple[RunDescription, RunTotals]] = {}
+    last: dict[tuple[str, str], tuple[RunDescription, RunTotals]] = {}
     for run in runs:
-        inputs, summary = _inputs(run.saved), run.saved.summary
-        if summary and inputs in last:
-            earlier, then = last[inputs]
+        series, summary = (_inputs(run.saved), ",".join(sorted(run.saved.settings["metrics"]))), run.saved.summary
+        if summary and series in last:
+            earlier, then = last[series]
             differences = _differences(earlier, run.saved, then.by_type.keys() & summary.by_type.keys())
-            yield TrendStep(run, inputs, summary.pass_rate - then.pass_rate, tuple(differences))
+            yield TrendStep(run, *series, summary.pass_rate - then.pass_rate, tuple(differences))
         else:
-            yield TrendStep(run, inputs)
+            yield TrendStep(run, *series)
         if summary:
-            last[inputs] = run.saved, summary
+            last[series] = run.saved, summary
 
 
 def model_under_test(run: Run) -> str | None:
@@ -80,19 +82,24 @@ def _differences(old: RunDescription, new: RunDescription, shared_checks: Iterab
         yield "other models"
     if any(old.prompt_versions.get(kind) != new.prompt_versions.get(kind) for kind in shared_checks):
         yield "other judge prompts"
-    for name in ("metrics", "thresholds", "mode", "votes", "fast"):
+    for name in ("thresholds", "mode", "votes", "fast"):
         if old.settings[name] != new.settings[name]:
             yield f"other {name}" if name != "fast" else "--fast changed"
 
 
 def history_lines(steps: Sequence[TrendStep]) -> Iterator[str]:
     """`steps` are oldest first, which leaves the latest next to the prompt."""
-    yield from columns([_HEADINGS, *map(_row, steps)])
-    series: defaultdict[str, list[RunTotals]] = defaultdict(list)
+    kinds = Counter(inputs for inputs, _ in {(step.inputs, step.metrics) for step in steps})
+
+    def name(step: TrendStep) -> str:
+        return _narrowed(step.inputs) + f" by {step.metrics}" * (kinds[step.inputs] > 1)
+
+    yield from columns([_HEADINGS, *(_row(step, name(step)) for step in steps)])
+    series: defaultdict[tuple[str, str], list[RunTotals]] = defaultdict(list)
     for step in steps:
         if summary := step.run.saved.summary:
-            series[step.inputs].append(summary)
-    if trends := [_trend(inputs, summaries) for inputs, summaries in series.items() if len(summaries) > 1]:
+            series[step.inputs, name(step)].append(summary)
+    if trends := [_trend(named, summaries) for (_, named), summaries in series.items() if len(summaries) > 1]:
         yield ""
         yield from trends
 
@@ -109,15 +116,15 @@ def step_data(step: TrendStep) -> dict[str, Any]:
     }
 
 
-def _row(step: TrendStep) -> list[str]:
+def _row(step: TrendStep, inputs: str) -> list[str]:
     run = step.run
-    names = [run.name, run.label or "", _narrowed(step.inputs), _narrowed(model_under_test(run) or "")]
+    names = [run.name, run.label or "", inputs, _narrowed(model_under_test(run) or "")]
     summary = run.saved.summary
     if summary is None:
         return [*names, *[""] * 6, "unfinished"]
     return [
         *names,
-        f"{summary.total:,}",
+        f"{summary.repeats.cases:,} ({summary.total:,} attempts)" if summary.repeats else f"{summary.total:,}",
         f"{summary.errors:,}",
         _rate(summary),
         "" if step.change is None else f"{step.change:+.1%}",
@@ -128,9 +135,10 @@ def _row(step: TrendStep) -> list[str]:
 
 
 def _scored_by(run: RunDescription, summary: RunTotals) -> str:
-    """Beside a judge, an embedder is named only if it scored similarity."""
+    """Beside a judge, an embedder is named only if it scored similarity, and a verifier if it was chosen."""
     roles = ("judge", "embedder") if "similarity" in summary.by_type else ("judge",)
-    return ", ".join(model.name for model in scoring_models(run) if model.role in roles)
+    chosen = ["verifier"] if run.settings["verifier"] else []
+    return ", ".join(model.name for model in scoring_models(run) if model.role in (*roles, *chosen))
 
 
 def _trend(inputs: str, summaries: Sequence[RunTotals]) -> str:
@@ -138,7 +146,7 @@ def _trend(inputs: str, summaries: Sequence[RunTotals]) -> str:
     low, span = min(rates), max(rates) - min(rates)
     bars = "".join(_BARS[round((len(_BARS) - 1) * ((rate - low) / span if span else rate))] for rate in rates)
     ends = f"{_rate(summaries[0])} to {_rate(summaries[-1])}"
-    return f"Trend of {one_line(_narrowed(inputs))}: {bars} {ends} over {plural(len(rates), 'run')}"
+    return f"Trend of {one_line(inputs)}: {bars} {ends} over {plural(len(rates), 'run')}"
 
 
 def _rate(summary: RunTotals) -> str:

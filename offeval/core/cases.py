@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from offeval.core.expectations import Expectation
+from offeval.core.usage import Tokens
 
 DEFAULT_PATTERNS = ("email", "phone", "credit_card", "iban", "ssn", "api_key", "aws_key", "jwt", "secrets")
 
@@ -91,6 +92,10 @@ class Case:
     """What the model wrote before its answer, once that has been taken out of `response`."""
     written_tags: tuple[str, ...] = ()
     """Before they were split. Redaction reads these, since a secret may hold a separator."""
+    repeat: int | None = None
+    """Which attempt this is, from 1, if the model under test is asked several times."""
+    seconds: float | None = None
+    tokens: Tokens | None = None
 
     @property
     def leaves(self) -> list[Expectation]:

@@ -7,4 +7,5 @@ Device = Literal["auto", "cpu", "cuda", "mps"]
 ColumnRole = Literal["id", "question", "reference", "response", "context"]
 
 VOTES = 3
+MAX_REPEAT = 1000
 MAX_VOTES = 99

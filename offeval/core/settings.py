@@ -1,6 +1,6 @@
 """The choices that hold for a whole run, after flags have been laid over `offeval.yaml`."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -65,6 +65,7 @@ class Settings:
     fast: bool = False
     judge: Choice = Choice()
     embedder: Choice = Choice()
+    verifier: str | None = None
     device: Device = "auto"
     cache: bool = True
     trust_judge: bool = False
@@ -87,7 +88,8 @@ class Settings:
 
     provider: Choice = Choice()
     model: Choice = Choice()
-    function: str | None = None
+    function: str | Callable[..., Any] | None = None
+    """Its name, or from Python the function itself."""
     command: str | None = None
     base_url: str | None = None
     """From a flag, with `api_key_env`. It overrides every other address of the model under test."""
@@ -97,6 +99,7 @@ class Settings:
     timeout: float | None = None
     retries: int = 0
     max_tokens: int | None = None
+    repeat: int = 1
 
     openai: HostedModels | None = None
     offline: bool = False

@@ -25,7 +25,7 @@ class PairedChange:
     significant: bool
 
 
-def wilson_interval(passed: int, total: int) -> tuple[float, float]:
+def wilson_interval(passed: float, total: int) -> tuple[float, float]:
     """Where the true pass rate lies, at `CONFIDENCE`."""
     if not total:
         return 0.0, 1.0
@@ -36,7 +36,9 @@ def wilson_interval(passed: int, total: int) -> tuple[float, float]:
 
 
 def pass_rate_change(before: Sequence[float], after: Sequence[float]) -> PairedChange:
-    """Each value is 1 for a pass and 0 otherwise."""
+    """Each value is the share of a case's attempts that passed."""
+    if not {*before, *after} <= {0, 1}:
+        return score_change(before, after, tolerance=0)
     differences = [new - old for old, new in zip(before, after, strict=True)]
     interval, _ = _t_test(differences)
     p_value = _sign_test(differences)  # on passes and failures, this is McNemar's exact test

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from pydantic import BaseModel, ConfigDict, TypeAdapter, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, TypeAdapter, ValidationError
 
+from offeval.core.choices import MAX_REPEAT
 from offeval.core.results import CaseResult, Status
 from offeval.history.description import RunDescription
 
@@ -23,6 +24,7 @@ class _Settings(_Strict):
     tags: list[str]
     metrics: list[str]
     thresholds: dict[str, float]
+    repeat: int
 
 
 class _Description(_Strict):
@@ -63,7 +65,20 @@ class _Corrected(_Strict):
     note: str | None
 
 
-class _Result(_Graded):
+class _Tokens(_Strict):
+    input: int = Field(ge=0, lt=2**53)
+    output: int = Field(ge=0, lt=2**53)
+
+
+class LiveKeys(BaseModel):
+    """Of a result that the model under test gave."""
+
+    repeat: int | None = Field(None, ge=1, le=MAX_REPEAT)
+    seconds: float | None = Field(None, ge=0, allow_inf_nan=False)
+    tokens: _Tokens | None = None
+
+
+class _Result(LiveKeys, _Graded):
     id: str
     suite: str
     question: str | None
@@ -74,6 +89,8 @@ class _Result(_Graded):
     fingerprint: str | None = None
     correction: _Corrected | None = None
     columns: dict[Any, Any]
+    conversation_turns: list[dict[str, str]] = []
+    given_passages: list[str] = []
 
 
 def validated_description(stored: dict[str, Any]) -> RunDescription:

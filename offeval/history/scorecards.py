@@ -114,7 +114,8 @@ def scorecard_of(run: Run) -> Scorecard:
                     settings[name].add(str(value))
             is_verified |= "chance" in check["details"]
             if check["model"] and check["status"] != "error":
-                roles[check["model"]] = "embedder" if mode in ("auto", "embedding") else "judge"
+                decider = "verifier" if "chance" in check["details"] and not check["votes"] else "judge"
+                roles[check["model"]] = "embedder" if mode in ("auto", "embedding") else decider
     prompt_versions = run.description.prompt_versions if run.description else {}
     for kind, settings in checks.items():
         if version := prompt_versions.get(kind):

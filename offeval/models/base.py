@@ -70,6 +70,11 @@ class CachedModel:
             answers |= computed
         return [answers[keys[item]] for item in items]
 
+    def _uncached(self, compute: Callable[[], list[Any]]) -> list[Any]:
+        self.was_used = True
+        with _one_at_a_time:
+            return compute()
+
     def _cached_json(
         self,
         kind: str,

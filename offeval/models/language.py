@@ -42,6 +42,11 @@ class LanguageModel(CachedModel, ABC):
 
         return [self._restored(answer) for answer in self._cached_json(_SAMPLES, jobs, _described, compute)]
 
+    def run_anew(self, jobs: list[Job]) -> list[Answer]:
+        """Like `run`, but with no cache, and so with the time and the tokens that each sample took."""
+        answers = self._uncached(lambda: list(self._compute(jobs)))
+        return [self._restored(None) if answer is None else answer for answer in answers]
+
     @abstractmethod
     def _compute(self, jobs: list[Job]) -> Sequence[Answer | None]:
         """None for a job beyond the window. That is a fact about the job, and is cached like an answer."""

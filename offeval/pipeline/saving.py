@@ -61,8 +61,8 @@ def describe(suites: Sequence[Suite], settings: Settings) -> RunSetup:
 
 
 def can_be_resumed(setup: RunSetup) -> bool:
-    """Only a file can be shown not to have changed."""
-    return all(file.sha256 for file in setup.files)
+    """Only a file can be shown not to have changed, and only a function that has a name can be found again."""
+    return all(file.sha256 for file in setup.files) and setup.settings["function"] is not True
 
 
 def digest(suites: Sequence[Suite], settings: Settings, run_id: str) -> str:

@@ -16,6 +16,12 @@ WAYS_OUT = "Choose the model under test with --provider and --model, or give rec
 _SECONDS_OF_SILENCE = 15
 
 
+def seed_of(case: Case, default: int | None = None) -> int | None:
+    """Each attempt has its own. The first has the scenario's, and so is what a run without repeats would ask."""
+    seed = case.target.seed if case.target and case.target.seed is not None else default
+    return None if seed is None else seed + (case.repeat or 1) - 1
+
+
 class Provider(ABC):
     def __init__(self, name: str, model: str) -> None:
         self.name = name
@@ -25,7 +31,9 @@ class Provider(ABC):
     def respond(self, cases: Sequence[Case]) -> list[Case]: ...
 
     def _answered(self, case: Case, sample: Completion) -> Case:
-        return replace(case, response=sample.text, origin=Origin(self.name, self.model, sample.complete))
+        origin = Origin(self.name, self.model, sample.complete)
+        seconds = sample.seconds and round(sample.seconds, 6)
+        return replace(case, response=sample.text, origin=origin, seconds=seconds, tokens=sample.tokens)
 
     def _unanswered(self, case: Case, cause: str) -> Case:
         return replace(case, problem=f"No response: {cause}", origin=Origin(self.name, self.model))
@@ -67,7 +75,7 @@ class OneByOne(Provider):
     def _ask_watched(self, case: Case, timeout: float | None) -> Completion:
         """With no time limit, a slow answer cannot be told from none. The user is told what the run is waiting for."""
         if timeout or self.has_own_time_limit:
-            return self._ask(case, timeout)
+            return self._ask_timed(case, timeout)
         waiting = (
             f"{case.place}: still waiting for {self.model}, after {_SECONDS_OF_SILENCE:g} s. If it is stuck, press "
             "Ctrl-C, and run again with --resume and a --timeout."
@@ -76,6 +84,11 @@ class OneByOne(Provider):
         reminder.daemon = True
         reminder.start()
         try:
-            return self._ask(case, None)
+            return self._ask_timed(case, None)
         finally:
             reminder.cancel()
+
+    def _ask_timed(self, case: Case, timeout: float | None) -> Completion:
+        started = time.perf_counter()
+        sample = self._ask(case, timeout)
+        return replace(sample, seconds=time.perf_counter() - started) if sample.seconds is None else sample

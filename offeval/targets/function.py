@@ -3,6 +3,8 @@
 import contextlib
 import inspect
 from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 from offeval.backends.generation import Completion
 from offeval.core.cases import Case
@@ -15,9 +17,9 @@ from offeval.usercode import call, load_function
 class FunctionProvider(OneByOne):
     """Calls `function(prompt)`, or `function(messages=[...])` if it has a parameter of that name."""
 
-    def __init__(self, reference: str, settings: Settings, notice: Callable[[str], None]) -> None:
-        super().__init__("python", reference, settings, notice)
-        self._function = load_function(reference, settings.code_folder)
+    def __init__(self, given: str | Callable[..., Any], settings: Settings, notice: Callable[[str], None]) -> None:
+        super().__init__("python", given if isinstance(given, str) else _name_of(given), settings, notice)
+        self._function = load_function(given, settings.code_folder) if isinstance(given, str) else given
         self._parameters: list[str] = []
         with contextlib.suppress(ValueError):  # a built-in may have no signature
             self._parameters = list(inspect.signature(self._function).parameters)
@@ -37,3 +39,11 @@ class FunctionProvider(OneByOne):
         except UnicodeEncodeError as error:
             raise RequestError(f"{self.model} returned a lone surrogate, which is not text.") from error
         return Completion(response, True)
+
+
+def _name_of(function: Callable[..., Any]) -> str:
+    """Never its `repr`, which may show the keys that it holds."""
+    while isinstance(function, partial):
+        function = function.func
+    named = function if inspect.isroutine(function) else type(function)
+    return str(getattr(named, "__qualname__", "function")).rpartition("<locals>.")[2]

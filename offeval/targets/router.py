@@ -68,12 +68,12 @@ class Router:
         if name == "gguf":
             if not model:
                 raise SetupError("no model is named for the provider `gguf`.")
-            return GgufProvider(self._models.model_under_test(model), settings)
+            return GgufProvider(self._models.model_under_test(model), settings, self._models.notice)
         if name in SERVER_PROVIDERS:
             provider = ServerProvider(name, model, target, settings, self._models.notice)
             self._models.hosted_under_test.add(provider.model)
             return provider
-        if name == "python" and settings.function:
+        if name == "python" and settings.function is not None:
             return FunctionProvider(settings.function, settings, self._models.notice)
         if name == "command" and settings.command:
             return CommandProvider(settings.command, settings, self._models.notice)

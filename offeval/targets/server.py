@@ -11,7 +11,7 @@ from offeval.core.cases import Case, Target
 from offeval.core.errors import OutOfTokensError, RequestError, SetupError
 from offeval.core.settings import OLLAMA_URL, OPENAI_URL, Connection, Settings
 from offeval.inputs.settings.values import checked_address
-from offeval.targets.base import OneByOne
+from offeval.targets.base import OneByOne, seed_of
 
 SERVER_PROVIDERS = ("openai", "azure-openai", "ollama")
 _OLLAMA = Connection(OLLAMA_URL)
@@ -38,7 +38,7 @@ class ServerProvider(OneByOne):
 
     def _ask(self, case: Case, timeout: float | None) -> Completion:
         target = case.target or Target()
-        sampling: dict[str, Any] = {"temperature": target.temperature, "seed": target.seed}
+        sampling: dict[str, Any] = {"temperature": target.temperature, "seed": seed_of(case)}
         limit = self._settings.max_tokens or target.max_tokens
         try:
             samples = self._endpoint.chat(self.model, case.prompt, timeout=timeout, max_tokens=limit, **sampling)

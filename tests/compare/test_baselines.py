@@ -81,7 +81,7 @@ def test_named_baselines_are_set_listed_used_and_removed(offeval):
 @pytest.mark.parametrize(
     ("damage", "flags", "message"),
     [
-        (lambda text: text.replace('"offeval_baseline": 1', '"offeval_baseline": 2'), "--baseline", "newer offeval"),
+        (lambda text: text.replace('"offeval_baseline": 1', '"offeval_baseline": 3'), "--baseline", "newer offeval"),
         (lambda text: text + "<<<<<<< HEAD\n", "--baseline", ":7: is not JSON"),
         (lambda text: text[: text.rindex("{")], "--baseline", "holds 4 cases"),
         (lambda text: text.replace('"fail"', '"failed"'), "--baseline", ":6: is not a line of a baseline"),

@@ -120,3 +120,13 @@ def test_every_type_of_expectation_marks_a_file_as_a_scenario():
     types = {name for field in fields for name in field.get("enum", [field.get("const")]) if name}
     assert len(types) >= 15
     assert {name for name in types if not pytest_plugin._has_our_types(f"type: {name}".encode())} == set()
+
+
+def test_a_repeated_case_is_one_test_that_says_how_often_it_passed(offeval):
+    offeval.write("app.py", "turns = iter('yyyyny')\ndef answer(prompt):\n    return next(turns)\n")
+    offeval.write("offeval.yaml", {"function": "app:answer"})
+    offeval.write("live.yaml", {"cases": [asks("steady", "a", "y"), asks("shaky", "b", "y")]})
+    offeval.write("recorded.yaml", {"cases": [asks("kept", "c", "y", response="y")]})
+    done = run_pytest(offeval, "--offeval-repeat", "3")
+    for said in ("1 failed, 2 passed", "Flaky: passed 2 of 3 attempts.", "shaky (attempt 2)", "scored once"):
+        assert said in done.stdout

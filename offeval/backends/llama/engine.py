@@ -5,6 +5,7 @@ as replies end. T5 encodes a wave of prompts once for all their replies. A model
 whole prompt again for every reply.
 """
 
+import time
 from collections import Counter, deque
 from collections.abc import Iterator, Sequence
 from functools import cached_property
@@ -111,6 +112,8 @@ class Engine:
             is_closed = self.model.has_encoder and running  # encoding more would replace the prompts in use
             while waiting and not is_closed and self._has_room([*running, *admitted, waiting[0]], len(shared)):
                 admitted.append(waiting.popleft())
+                for reply in admitted[-1][1]:
+                    reply.admitted = time.perf_counter()
             if admitted and self.model.has_encoder:
                 self._encode_prompts(admitted)
             elif admitted:

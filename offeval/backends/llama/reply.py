@@ -2,6 +2,7 @@
 
 import ctypes
 import re
+import time
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,6 +16,7 @@ from offeval.backends.generation import Completion, Job
 from offeval.backends.llama.context import BatchEntry, Context
 from offeval.backends.llama.model import GgufModel
 from offeval.core.errors import SetupError
+from offeval.core.usage import Tokens
 
 _CUE_TAIL_BYTES = 48
 TOP_K = 40
@@ -103,6 +105,8 @@ class Reply:
         self._guesses: list[int] = []
         self._position = 0
         self.sequence = 0
+        self.admitted = 0.0
+        """When the engine took up its prompt, by `time.perf_counter`."""
         self._written: list[int] = []
         self.sample: Completion | None = None
 
@@ -171,7 +175,8 @@ class Reply:
 
     def _finish(self, probabilities: tuple[float, ...]) -> None:
         text = self._work.job.openings[self._turn] + self._text.decode(errors="replace")
-        self.sample = Completion(text, self._complete, probabilities)
+        tokens = Tokens(input=len(self._work.prompt), output=len(self._written))
+        self.sample = Completion(text, self._complete, probabilities, time.perf_counter() - self.admitted, tokens)
 
     @cached_property
     def _sampler(self) -> Sampler:

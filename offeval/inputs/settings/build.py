@@ -41,6 +41,8 @@ def build_settings(options: Options) -> Settings:
         raise InputError("--function, --command and --base-url each name the model under test. Give one of them.")
     if "responses" in given and (implied or given.keys() & {"provider", "model"}):
         raise InputError("--responses and the model under test would both give the responses. Name one of them.")
+    if callable(given.get("function")):
+        _refuse_what_needs_a_name(given)
     if implied:
         given.setdefault("provider", implied[0])
     changes: dict[str, Any] = {}
@@ -48,6 +50,16 @@ def build_settings(options: Options) -> Settings:
         with _naming_the_flag(name):
             changes |= _changes(settings, name, value)
     return replace(settings, **changes)
+
+
+def _refuse_what_needs_a_name(given: Mapping[str, Any]) -> None:
+    causes = {
+        "resume": "cannot tell whether a callable is the one that began the run",
+        "ray": "runs in other processes, which must import the function",
+    }
+    for name, cause in causes.items():
+        if given.get(name):
+            raise InputError(f'`{name}` {cause}. Give `function` by name, as in "module:function".')
 
 
 def _changes(settings: Settings, name: str, value: Any) -> dict[str, Any]:
@@ -65,6 +77,10 @@ def _changes(settings: Settings, name: str, value: Any) -> dict[str, Any]:
         case "redact":
             whole = replace(settings.redaction, prompts=True, responses=True)
             return {"redact": True, "redaction": whole} if value else {}
+        case "function" if not isinstance(value, str):
+            if not callable(value):
+                raise ValueError(f'give a function or "module:function", not a value of type {type(value).__name__}.')
+            return {"function": value}
         case "timeout":
             return {"timeout": OPTIONS[name].checked(value) / 1000}
     value, current = OPTIONS[name].checked(value), getattr(settings, name)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Annotated, Any, Literal, NamedTuple, TypedDict, get_args, get_origin
 
 from offeval.checks.registry import METRICS
-from offeval.core.choices import MAX_VOTES, VOTES, Device, Mode
+from offeval.core.choices import MAX_REPEAT, MAX_VOTES, VOTES, Device, Mode
 from offeval.inputs.settings.values import (
     checked_address,
     checked_choice,
@@ -78,6 +78,10 @@ class Options(TypedDict, total=False):
     ]
     trust_judge: Annotated[bool | None, Option("Use a judge that failed its exam.")]
     embedder: Annotated[str | Path | None, Option("Default: all-MiniLM-L6-v2.", "NAME|FOLDER", in_file=True)]
+    verifier: Annotated[
+        str | Path | None,
+        Option("Such as one that `offeval tune` made. Default: deberta-v3-large.", "NAME|FOLDER", in_file=True),
+    ]
     device: Annotated[Device | None, Option("Where models run. Default: auto.", in_file=True)]
     responses: Annotated[Path | str | None, Option("Recorded responses, joined by id.", "FILE")]
     cache: Annotated[bool | None, Option("Neither read nor write the cache.", flag="--no-cache")]
@@ -103,7 +107,9 @@ class Options(TypedDict, total=False):
     api_key_env: Annotated[
         str | None, Option("The variable with that server's key.", "NAME", validator=checked_variable_name)
     ]
-    function: Annotated[str | None, Option("A Python function to test.", "MODULE:NAME", in_file=True)]
+    function: Annotated[
+        str | Callable[..., Any] | None, Option("A Python function to test.", "MODULE:NAME", in_file=True)
+    ]
     command: Annotated[str | None, Option("A command to test. It reads the prompt from standard input.", in_file=True)]
     concurrency: Annotated[
         int | None, Option("Calls at once. Default: 4 to a server, else 1.", "N", (1, 256), in_file=True)
@@ -116,6 +122,9 @@ class Options(TypedDict, total=False):
         int | None, Option("Further attempts, where a case sets none.", "N", (0, MAX_RETRIES), in_file=True)
     ]
     max_tokens: Annotated[int | None, Option("The limit on a generated response.", "N", (1, 1_000_000))]
+    repeat: Annotated[
+        int | None, Option("Ask N times, and report which cases are flaky.", "N", (1, MAX_REPEAT), in_file=True)
+    ]
 
     encoding: Annotated[
         str | None,
