@@ -5,7 +5,7 @@ from pathlib import Path
 
 from offeval.calibrate.results import CalibratedCheck, Calibration, Disagreement
 from offeval.reports.pages.rendering import write_page
-from offeval.reports.pages.rows import PageRow, score_or_dash, shown
+from offeval.reports.pages.rows import PageRow, add_keys, score_or_dash, shown, written
 from offeval.reports.terminal import printable
 
 _TONES = {"false pass": "bad", "false fail": "accent", "error": "warn"}
@@ -13,8 +13,8 @@ _TONES = {"false pass": "bad", "false fail": "accent", "error": "warn"}
 
 def write_calibration_page(path: Path, calibration: Calibration) -> None:
     checks = sorted(calibration.checks, key=lambda check: check != calibration.recommended)
-    cases = [(check, case) for check in checks for case in check.disagreements]
-    rows = [_row(key, check, case) for key, (check, case) in enumerate(cases)]
+    rows = [_row(check, case) for check in checks for case in check.disagreements]
+    add_keys(rows, "check")
     counts = Counter(row["state"] for row in rows)
     states = [(state, counts[state]) for state in _TONES]
     chosen = [check.chosen.agreement.counts for check in checks]
@@ -30,7 +30,7 @@ def write_calibration_page(path: Path, calibration: Calibration) -> None:
     )
 
 
-def _row(key: int, check: CalibratedCheck, case: Disagreement) -> PageRow:
+def _row(check: CalibratedCheck, case: Disagreement) -> PageRow:
     state = "error" if case.status == "error" else f"false {case.status}"
     score = score_or_dash(case.score, check.threshold)
     result: PageRow = {
@@ -38,12 +38,12 @@ def _row(key: int, check: CalibratedCheck, case: Disagreement) -> PageRow:
         "status": case.status,
         "facts": "" if case.score is None else f"score {score} · threshold {check.threshold:g}",
         "reason": shown(case.reason),
+        "findings": [],
         "votes": [],
         "checks": [],
     }
-    references = [] if case.reference is None else [shown(case.reference)]
+    references = [] if case.reference is None else [written(case.reference)]
     return {
-        "key": key,
         "id": shown(case.id),
         "state": state,
         "tone": _TONES[state],
@@ -51,7 +51,8 @@ def _row(key: int, check: CalibratedCheck, case: Disagreement) -> PageRow:
         "order": case.score,
         "why": check.name,
         "question": shown(case.question),
-        "answer": {"response": shown(case.response), "references": references, "checks": [result]},
+        "answer": {"response": written(case.response), "references": references, "checks": [result]},
         "facts": [("Your label", "right" if case.label else "wrong"), ("Place", printable(case.place))],
+        "folds": [],
         "facets": {"state": [state], "check": [check.name]},
     }

@@ -154,8 +154,10 @@ def _by_chance(tasks: Tasks, models: Models) -> list[CheckResult]:
         passed = reaches(findings.chance, task.check.threshold)
         summary = f"The verifier puts the chance that the response is right at {int(100 * findings.chance)}%."
         summary = "The answers were compared exactly." if findings.comparison.is_settled else summary
-        return _explained(task.verdict(passed, findings.chance, summary), task.check, findings, decided=True)
+        verdict = task.verdict(passed, findings.chance, summary, model=verifier.name if verifier else None)
+        return _explained(verdict, task.check, findings, decided=True)
 
+    verifier = models.verifier()
     return list(map(result, tasks, _findings(tasks, models)))
 
 

@@ -10,7 +10,7 @@ from offeval.compare.pairing import PairedCase, pair_up
 from offeval.history.runs import Record
 from offeval.history.scorecards import Scorecard, ScoredCase
 from offeval.reports.pages.rendering import Histogram, write_page
-from offeval.reports.pages.rows import MAX_GROUPS, PageRow, RowBudget, answer, case_row, score_or_dash, why
+from offeval.reports.pages.rows import MAX_GROUPS, PageRow, RowBudget, add_keys, answer, case_row, score_or_dash, why
 
 MAX_LISTED = {"regressed": 5000, "fixed": 2000, "new": 1000, "removed": 500, "lower": 500}
 _TONES = {"regressed": "bad", "fixed": "good", "new": "accent", "removed": "plain", "lower": "warn"}
@@ -22,9 +22,11 @@ def write_comparison_page(path: Path, comparison: RunComparison) -> None:
     records = comparison.records([pair for _, pair in listed])
     budgets = {state: RowBudget(limit) for state, limit in MAX_LISTED.items()}
     rows = [
-        budgets[state].admit(partial(_row, key, state, pair, *both))
-        for key, ((state, pair), both) in enumerate(zip(listed, records, strict=True))
+        row
+        for (state, pair), both in zip(listed, records, strict=True)
+        if (row := budgets[state].admit(partial(_row, state, pair, *both)))
     ]
+    add_keys(rows, "suite")
     write_page(
         path,
         Path(__file__).with_name("page.html"),
@@ -35,7 +37,7 @@ def write_comparison_page(path: Path, comparison: RunComparison) -> None:
         describe=describe,
         tones=_TONES,
         states=[(state, len(pairs)) for state, pairs in groups.items()],
-        rows=list(filter(None, rows)),
+        rows=rows,
     )
 
 
@@ -65,9 +67,9 @@ def _by_tag(comparison: RunComparison) -> list[tuple[str, Counter[str]]]:
     return sorted(tags.items(), key=lambda tag: (tag[1]["fixed"] - tag[1]["regressed"], tag[0]))
 
 
-def _row(key: int, state: str, pair: PairedCase, before: Record | None, after: Record | None) -> PageRow:
+def _row(state: str, pair: PairedCase, before: Record | None, after: Record | None) -> PageRow:
     latest = (after if pair.after else before) or _without_texts(pair.case)
-    row = case_row(key, latest, state, _TONES[state])
+    row = case_row(latest, state, _TONES[state])
     statuses = " → ".join(case.status for case in pair if case)
     row |= {
         "score": " → ".join(score_or_dash(case.score) for case in pair if case),

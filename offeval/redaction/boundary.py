@@ -143,6 +143,8 @@ class _CaseRedactor:
             "id": self.id(),
             "tags": self._tags(),
             "question": _changed(result.question, hide) if self._redaction.prompts else result.question,
+            "conversation_turns": _changed(result.conversation_turns, hide if self._redaction.prompts else str),
+            "given_passages": _changed(result.given_passages, hide),
             "columns": self._cell(result.columns),
             "checks": tuple(self._check(self._withheld(check)) for check in result.checks),
             "suite": result.suite,  # like the origin, it is the run's

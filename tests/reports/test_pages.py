@@ -1,49 +1,23 @@
-"""The pages, in headless Chromium. Every test also fails on a request or on anything in the console."""
+"""The pages, in headless Chromium."""
 
 import json
 
 import pytest
-from browser import CHROMIUM, chromium
+from browser import CHROMIUM
 from desk_answers import desk_rows
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
+from paging import choose, ids, page_of
 from playwright.sync_api import expect
 
 from offeval.core.results import CaseResult, CheckResult, Vote
-from offeval.history.runs import Run
 from offeval.reports.pages import run as run_page
 from offeval.reports.pages.rendering import percent
-from offeval.reports.pages.run import write_run_page
 
 pytestmark = pytest.mark.skipif(not CHROMIUM, reason="install chromium, on PATH, to test the pages")
 
 COSINE = ("--metric", "similarity", "--mode", "embedding")
 MARKUP = '</script><script>window.ran = 1</script><!--<script> "><img src=x.png onerror="window.ran = 1"> {{ 7 * 7 }}'
-
-
-@pytest.fixture(scope="module")
-def browser():
-    with chromium() as running:
-        yield running
-
-
-@pytest.fixture
-def visit(browser):
-    complaints, opened = [], []
-    with browser.new_context() as context:
-
-        def open_page(path, link=""):
-            page = context.new_page()
-            page.on("request", lambda request: request.is_navigation_request() or complaints.append(request.url))
-            page.on("console", lambda message: complaints.append(message.text))
-            page.on("pageerror", lambda error: complaints.append(error))
-            page.goto(path.as_uri() + link)
-            opened.append(page)
-            return page
-
-        yield open_page
-        assert all(page.evaluate("window.ran") is None for page in opened)
-    assert complaints == []
 
 
 @pytest.fixture(scope="module")
@@ -74,20 +48,6 @@ def pages(shared_offeval):
         "calibration.json",
     )
     return offeval.folder
-
-
-def page_of(results, folder):
-    records = [result.to_dict() for result in results]
-    write_run_page(folder / "page.html", Run("run", folder, None, lambda: iter(records)))
-    return folder / "page.html"
-
-
-def ids(page):
-    return page.locator(".row .id").all_text_contents()
-
-
-def choose(page, state):
-    page.locator(f".states label:has([value='{state}'])").click()
 
 
 def test_the_figures_of_a_run(pages, visit):
@@ -145,7 +105,7 @@ def test_a_pattern_leads_to_its_cases(pages, visit):
         choose(page, "pass")
         example.click()
         expect(page.locator(".row.open .id")).to_have_text(example.locator("b").inner_text())
-    expect(visit(pages / "run.html", "#case-59").locator(".row.open .id")).to_have_text("again-39")
+    expect(visit(pages / "run.html", "#case=again-39").locator(".row.open .id")).to_have_text("again-39")
 
 
 def test_a_case_opens_by_keyboard_with_its_differences_marked(pages, visit):
@@ -155,7 +115,7 @@ def test_a_case_opens_by_keyboard_with_its_differences_marked(pages, visit):
         page.keyboard.press(key)
     expect(page.locator(":focus")).to_have_attribute("aria-expanded", "true")
     reference, response = page.locator(".case .side").all()
-    assert [side.locator("mark").all_text_contents() for side in (reference, response)] == [["6"], ["8"]]
+    assert [side.locator("mark:not(.found)").all_text_contents() for side in (reference, response)] == [["6"], ["8"]]
     assert reference.bounding_box()["y"] == response.bounding_box()["y"]
     page.keyboard.press("Escape")
     expect(page.locator(".case")).to_have_count(0)
@@ -210,7 +170,7 @@ def test_a_large_run_counts_every_case_and_says_what_it_leaves_out(tmp_path, vis
     expect(page.locator(".case")).to_contain_text("[... 10,000 more characters ...]")
     # Long cases use up the room sooner.
     page = visit(page_of([result(n, "pass", "word " * 3000) for n in range(40)], tmp_path))
-    expect(page.locator("#left-out")).to_contain_text("pass, 4 of 40.")
+    expect(page.locator("#left-out")).to_contain_text("pass, 6 of 40.")
 
 
 def test_a_run_with_no_results_yet(tmp_path, visit):
@@ -270,6 +230,42 @@ def test_a_calibration(pages, visit):
     expect(page.locator(".case")).to_contain_text(check["disagreements"][0]["reference"])
 
 
+@pytest.mark.parametrize("name", ["run", "comparison", "calibration"])
+def test_the_address_holds_the_open_case_and_the_filters(pages, visit, name):
+    page = visit(pages / f"{name}.html")
+    page.get_by_role("searchbox").fill("e")
+    page.locator(".states label").nth(1).click()
+    found = ids(page)
+    for line in (0, 1):
+        page.locator(".row").nth(line).click()
+    page.get_by_role("link", name="Cases", exact=True).click()
+    assert page.url.endswith(f"&search=e&case={found[1]}")
+    page.reload()
+    assert (ids(page), page.get_by_role("searchbox").input_value()) == (found, "e")
+    expect(page.locator(".row.open .id")).to_have_text(found[1])
+    page.keyboard.press("Escape")
+    assert "case=" not in page.url
+
+
+def test_the_counts_of_a_filter_follow_the_others(pages, visit):
+    page = visit(pages / "run.html")
+    assert page.locator(".states .small").all_text_contents() == ["19", "1", "41"]
+    page.get_by_label("Tag", exact=True).select_option("deposits")
+    assert page.locator(".states .small").all_text_contents() == ["4", "0", "11"]
+
+
+def test_combined_checks_are_counted_as_in_the_terminal(tmp_path, visit):
+    exact = CheckResult("exact", "fail", 0.0, "No.")
+    combined = CheckResult("combined", "pass", 1.0, "One passed.", checks=(exact, CheckResult("regex", "pass", 1, "")))
+    page = visit(page_of([CaseResult("a", "s", None, "x", (exact, combined))], tmp_path))
+    assert [row.split("\t")[:3] for row in page.locator("#checks tbody tr").all_inner_texts()] == [
+        ["exact", "0", "1"],
+        ["combined", "1", "0"],
+        ["exact, inside combined", "0", "1"],
+        ["regex, inside combined", "1", "0"],
+    ]
+
+
 CONTRAST = """(node) => {
   const light = (colour) => colour.match(/[\\d.]+/g).slice(0, 3).map((c) => ((c / 255 + 0.055) / 1.055) ** 2.4)
     .reduce((sum, c, n) => sum + c * [0.2126, 0.7152, 0.0722][n], 0.05);
@@ -293,13 +289,15 @@ def test_a_page_fits_a_phone_and_is_legible_in_light_and_dark(pages, visit, name
 def test_differences(pages, visit):
     page = visit(pages / "run.html")
 
-    def differences(*texts):
-        return page.evaluate("(texts) => differences(...texts)", list(texts))
-
     def marked(*texts):
-        return [[piece["text"] for piece in side if piece["differs"]] for side in differences(*texts)]
+        script = "(texts) => differences(...texts).map((some, n) => some.map((range) => texts[n].slice(...range)))"
+        return page.evaluate(script, list(texts))
 
     assert marked("It is -5, or $1,000.50.", "it is 5 or €1,000.05") == [["-5", "$1,000.50"], ["5", "€1,000.05"]]
+    reference = "Your deposit of $1,000 is refunded to the card within twenty-five days, less 5%."
+    assert marked(reference, "We keep 8% [1], and pay the rest of the $1000.00 back in 25 days.") == [["5%"], ["8%"]]
+    assert marked(reference, "We keep 5%, and pay the rest of the $1000 back in 25 days. Call 123.") == [[], []]
+    assert marked("You are welcome to bring a dog.", "Sorry, we don't allow dogs inside.") == [[], ["don't"]]
     assert marked("Ann beat Bo", "Bo beat Ann") != [[], []]
     assert marked("押金是五十元", "押金是八十元") == [["五"], ["八"]]
     assert marked("OK then", "ok then") == [["OK"], ["ok"]]
@@ -308,7 +306,8 @@ def test_differences(pages, visit):
     @settings(max_examples=40, suppress_health_check=list(HealthCheck))
     @given(*[st.text("ab 1.-'\n字😀")] * 2)
     def marking_loses_no_character(left, right):
-        assert ["".join(piece["text"] for piece in side) for side in differences(left, right)] == [left, right]
+        script = "([a, b]) => markWords(drawText({ text: a }), () => differences(a, b)[0]).textContent"
+        assert page.evaluate(script, [left, right]) == left
 
     marking_loses_no_character()
 

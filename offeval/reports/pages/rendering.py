@@ -14,12 +14,14 @@ from markupsafe import Markup
 from offeval import __version__
 from offeval.core.files import replacing
 from offeval.reports import terminal
+from offeval.reports.pages.formatting import unformatted
 
 _FOLDER = Path(__file__).parent
 TEMPLATES = _FOLDER / "templates"
-_STYLES = ("page.css", "cases.css")
-_SCRIPTS = ("diff.js", "case.js", "table.js")
+_STYLES = ("page.css", "cases.css", "case.css")
+_SCRIPTS = ("diff.js", "text.js", "case.js", "marks.js", "table.js")
 _BINS = 20
+_END_OF_AN_ID = 28
 
 
 def write_page(path: Path, template: Path, **values: Any) -> None:
@@ -88,6 +90,7 @@ def _environment(folder: Path) -> Environment:
     environment.filters |= {
         "percent": percent,
         "moment": moment,
+        "unformatted": unformatted,
         "number": "{:,}".format,
         "abbreviated": lambda count: f"{count / 1000:g}k" if count >= 1000 else count,
         "rounded_up": _rounded_up,
@@ -96,6 +99,9 @@ def _environment(folder: Path) -> Environment:
         "counted": terminal.plural,
         "outcomes": terminal.tally_text,
         "pass_rate": lambda tally: terminal.percent(tally.passed, tally.total),
+        "rate_of": lambda share, total: terminal.percent(round(share * total), total),
+        # Long ids tend to differ at their ends.
+        "short_id": lambda text: text if len(text) <= _END_OF_AN_ID else f"…{text[-_END_OF_AN_ID:]}",
     }
     return environment
 

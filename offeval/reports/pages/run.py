@@ -1,5 +1,8 @@
 """The page of one run."""
 
+import hashlib
+import heapq
+import json
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -10,10 +13,12 @@ from typing import Any
 from offeval.core.results import Tally
 from offeval.core.statistics import wilson_interval
 from offeval.history.runs import Record, Run, leaf_checks
+from offeval.reports.pages.certainty import certainty
 from offeval.reports.pages.rendering import TEMPLATES, Histogram, write_page
-from offeval.reports.pages.rows import MAX_GROUPS, PageRow, RowBudget, case_row, origin_name
+from offeval.reports.pages.rows import MAX_GROUPS, PageRow, RowBudget, add_keys, case_row, origin_name
+from offeval.reports.patterns.failures import FailedCase
 from offeval.reports.patterns.grouping import PatternFinder, Patterns
-from offeval.reports.terminal import printable
+from offeval.reports.terminal import attempt_name, printable
 
 MAX_LISTED = {"fail": 5000, "error": 1000, "pass": 3000}
 _TONES = {"pass": "good", "fail": "bad", "error": "warn"}
@@ -52,27 +57,55 @@ class Figures:
         self.tags: defaultdict[str, Tally] = defaultdict(Tally)
         self.suites: defaultdict[str, Tally] = defaultdict(Tally)
         self.origins: set[str] = set()
+        self.types: set[str] = set()
+        self.models: defaultdict[str, set[str]] = defaultdict(set)
+        """With the types of check that each scored. A result file has no other record of them."""
 
     def add(self, record: Record) -> None:
         for tally in (self.tally, self.suites[record["suite"]], *(self.tags[tag] for tag in set(record["tags"]))):
             tally.add(record["status"], record["score"])
-        for check in leaf_checks(record["checks"]):
+        for check in record["checks"]:
             self.checks[check["type"]].add(check)
+            for child in leaf_checks(check["checks"]):  # apart, so that the counts above are the terminal's
+                self.checks[f"{child['type']}, inside {check['type']}"].add(child)
+        for check in leaf_checks(record["checks"]):
+            self.types.add(check["type"])
+            if check["model"]:
+                self.models[check["model"]].add(check["type"])
         if record["origin"]:
             self.origins.add(origin_name(record["origin"]))
 
 
+class _LeastCertain:
+    """The cases of one status that a page should list, if it has no room for all. Of equals, the first."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._heap: list[tuple[float, int, Record]] = []
+
+    def add(self, position: int, record: Record) -> None:
+        keep = heapq.heappush if len(self._heap) < self._limit else heapq.heappushpop
+        keep(self._heap, (-(certainty(record) or 0), -position, record))
+
+    def rows(self) -> Iterator[tuple[int, PageRow]]:
+        budget = RowBudget(self._limit)
+        for _, negated, record in sorted(self._heap, reverse=True):
+            if row := budget.admit(partial(_row, record)):
+                yield -negated, row
+
+
 def write_run_page(path: Path, run: Run) -> None:
     figures, finder = Figures(), PatternFinder(run.description)
-    budgets = {status: RowBudget(limit) for status, limit in MAX_LISTED.items()}
-    rows: dict[int, PageRow] = {}
+    listed = {status: _LeastCertain(limit) for status, limit in MAX_LISTED.items()}
     for position, record in enumerate(run.records()):
         figures.add(record)
         finder.add(position, record)
-        if row := budgets[record["status"]].admit(partial(_row, position, record)):
-            rows[position] = row
+        listed[record["status"]].add(position, record)
+    rows = {position: row for each in listed.values() for position, row in each.rows()}
     patterns = finder.patterns(embed=True)
     _add_patterns(rows, patterns)
+    in_order = [rows[position] for position in sorted(rows)]
+    add_keys(in_order, "suite")
     write_page(
         path,
         TEMPLATES / "run.html",
@@ -87,22 +120,28 @@ def write_run_page(path: Path, run: Run) -> None:
         },
         max_groups=MAX_GROUPS,
         settings=", ".join(_settings(run.description.settings)) if run.description else "",
+        key_at=lambda position: rows[position]["key"],
         # What went wrong comes first.
-        rows=sorted(rows.values(), key=lambda row: (list(MAX_LISTED).index(row["state"]), row["key"])),
+        rows=sorted(in_order, key=lambda row: list(MAX_LISTED).index(row["state"])),
     )
 
 
-def _row(position: int, record: Record) -> PageRow:
-    row = case_row(position, record, record["status"], _TONES[record["status"]])
+def _row(record: Record) -> PageRow:
+    row = case_row(record, record["status"], _TONES[record["status"]])
+    row["id"] = attempt_name(row["id"], record.get("repeat"))
     if record["status"] == "fail":
-        row["facets"]["kind"] = [row["why"]]
-    return row
+        row["facets"]["kind"] = [printable(FailedCase.of(0, record).kind)]
+    names = {key: record.get(key) for key in ("suite", "id", "fingerprint")}
+    # A result file's name may be used again, and a mark must not pass to another answer.
+    texts = json.dumps([names, record["question"], record["response"], row["answer"]["references"]])
+    digest = hashlib.blake2b(texts.encode(), digest_size=8).hexdigest()
+    return row | {"names": names, "digest": digest, "certainty": certainty(record)}
 
 
 def _add_patterns(rows: dict[int, PageRow], patterns: Patterns) -> None:
     """Every example can be opened, wherever it stands in the run."""
     for pattern in (*patterns.kinds, *patterns.topics):
-        rows |= {example.position: _row(example.position, example.record) for example in pattern.examples}
+        rows |= {example.position: _row(example.record) for example in pattern.examples}
     for topic in patterns.topics:
         for position in topic.positions & rows.keys():
             rows[position]["facets"]["topic"] = [printable(topic.name)]
