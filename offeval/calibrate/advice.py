@@ -6,7 +6,7 @@ from math import ceil
 from statistics import NormalDist
 
 from offeval.calibrate.agreement import FOLDS
-from offeval.calibrate.results import CalibratedCheck, Calibration, Estimate
+from offeval.calibrate.results import Agreement, CalibratedCheck, Calibration, Estimate
 
 FEWEST = 10
 """Of right answers, and of wrong ones. With fewer, nothing is recommended."""
@@ -27,13 +27,21 @@ def advise(calibration: Calibration) -> Calibration:
         return replace(calibration, verdict=refusal, too_few=too_few, notes=(*notes, *_rough(calibration)))
     held_out = best.held_out
     or_errs = " or cannot score" * bool(held_out.counts.errors)
+    as_now = ", as it is set now" * (best.threshold == best.current.threshold)
     verdict = (
-        f"Use {best.name} at threshold {best.threshold:g}. On held-out rows its balanced accuracy is "
+        f"Use {best.name} at threshold {best.threshold:g}{as_now}. On held-out rows its balanced accuracy is "
         f"{decimal(held_out.balanced_accuracy)}: it passes{or_errs} {percent(held_out.false_pass)} of the wrong "
         f"answers, and fails{or_errs} {percent(held_out.false_fail)} of the right ones."
     )
     notes = [*_rough(calibration), *_about_limit(calibration, best), *_about_choice(calibration, best), *notes]
     return replace(calibration, recommended=best, verdict=verdict, too_few=too_few, notes=tuple(notes))
+
+
+def does_as_well(in_force: Agreement, held_out: Agreement, limit: float | None) -> bool:
+    """Whether the threshold in force should stay, since choosing one from these labels gains nothing on new cases."""
+    if limit is not None and in_force.false_pass.value > limit:
+        return False
+    return in_force.balanced_accuracy.value > max(0.5, held_out.balanced_accuracy.value)
 
 
 def leader(calibration: Calibration) -> CalibratedCheck:

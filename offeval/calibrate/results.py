@@ -87,7 +87,7 @@ class CalibratedCheck:
     fast: bool
     models: tuple[ModelUse, ...]
     threshold: float
-    """The best on all the labels."""
+    """The best on all the labels, unless the one in force does better than that choice did on held-out rows."""
     held_out: Agreement
     """What to expect on new cases: each row is judged at a threshold that was chosen without its fold."""
     fold_thresholds: tuple[float, ...]

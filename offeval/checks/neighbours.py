@@ -17,6 +17,7 @@ from offeval.core.results import CaseResult, CheckResult, Details
 from offeval.models.embedder import Embedder
 from offeval.models.readability import Readability
 from offeval.models.selection import Models
+from offeval.text.relevance import content_words
 from offeval.vectors.reference_index import Vectors, index_path, nearest
 
 MAX_LOOKUPS = 200
@@ -28,6 +29,8 @@ CLOSE = 0.7
 _MARGIN, _MARGIN_BY_COSINE = 0.15, 0.01
 _FIRMER_KINDS = ("wrong value", "contradiction")
 _BLOCK = 4096
+_BARE_WORDS = content_words("yes no not true false answer option choice correct final")
+_MAX_BARE_CHARACTERS = 60
 
 Cases = Callable[[], Iterator[Case]]
 
@@ -48,6 +51,8 @@ class _References:
     embedder: Embedder
     owners: dict[bytes, str] = field(default_factory=dict)
     """Each reference's first case, by the key of its vector: a million vectors would not fit in memory."""
+    bare: set[bytes] = field(default_factory=set)
+    """The keys of the references that would suit many questions."""
     misses: list[_FailedCheck] = field(default_factory=list)
     scored_by_cosine: bool = False
 
@@ -70,11 +75,15 @@ class Neighbours:
             search.scored_by_cosine |= by_cosine
             references = _references(expectation)
             for reference in references:
-                search.owners.setdefault(search.embedder.vector_key(reference), result.id)
+                key = search.embedder.vector_key(reference)
+                if key not in search.owners:
+                    search.owners[key] = result.id
+                    if _is_bare(reference):
+                        search.bare.add(key)
             if check.status == "fail" and len(search.misses) < MAX_LOOKUPS:
                 # One that was generated is only in the result.
                 response = split_reasoning(case.response or result.response or "").answer
-                if response.strip():
+                if response.strip() and not _is_bare(response):
                     search.misses.append(_FailedCheck(position, result, index, response, references))
 
     def amendments(self, cases: Cases) -> dict[int, CaseResult]:
@@ -122,12 +131,12 @@ class Neighbours:
         vectors = for_each_of(near, lambda wanted: _cached(embedder, wanted))
         for miss, query, candidates, own_vectors in zip(misses, queries, near, vectors, strict=True):
             cosines = np.array(own_vectors) @ query
-            cosine = min(1.0, float(cosines.max()))
-            if cosine >= CLOSE and not readability.unreadable(miss.response):
+            cosine, closest = min(1.0, float(cosines.max())), candidates[int(cosines.argmax())]
+            if cosine >= CLOSE and closest not in search.bare and not readability.unreadable(miss.response):
                 own = float((_embedded(embedder, miss.references) @ query).max())
                 is_by_cosine = miss.result.checks[miss.check].type == Similarity.type
                 if cosine >= own + (_MARGIN_BY_COSINE if is_by_cosine else _MARGIN):
-                    yield miss, search.owners[candidates[int(cosines.argmax())]], cosine
+                    yield miss, search.owners[closest], cosine
 
     def _keys_with_vectors(self, search: _References, cases: Cases) -> list[bytes]:
         embedder, keys = search.embedder, list(search.owners)
@@ -145,6 +154,13 @@ class Neighbours:
                 compared = f"{len(keys) - len(lacking):,} of the run's {len(keys):,} references"
                 self._models.notice(f"Failures were compared with {compared}, to find answers to other cases.")
         return [key for key in keys if key not in lacking] if lacking else keys
+
+
+def _is_bare(text: str) -> bool:
+    """A yes, a letter or a number is the answer to unrelated questions too, so a match shows no mix-up."""
+    return len(text) <= _MAX_BARE_CHARACTERS and all(
+        word in _BARE_WORDS or word.isdigit() or len(word) == 1 for word in content_words(text)
+    )
 
 
 def _blocks(keys: list[bytes]) -> Iterator[list[bytes]]:

@@ -118,6 +118,14 @@ def test_the_written_settings_give_the_predicted_run(offeval):
     assert counts(data, run.statuses.values()) == {"right_passed": 10, "wrong_failed": 11, "wrong_passed": 1}
 
 
+def test_the_threshold_in_force_stays_if_a_chosen_one_does_worse_on_new_rows(offeval):
+    data = [row | {"response": row["reference"]} if row["label"] else row for row in rows()]
+    data[1]["response"] = "There is no canoe here."  # a threshold chosen without this row would pass it
+    finished, found = calibrated(offeval, data, *COSINE)
+    assert "Use cosine alone at threshold 0.75, as it is set now." in finished.out
+    assert found["measures"][0]["held_out"]["balanced_accuracy"]["value"] == 1
+
+
 def test_a_limit_that_few_labels_cannot_show(offeval):
     finished, found = calibrated(offeval, rows(), *COSINE, "--max-false-pass", "0.02")
     assert finished.code == 0

@@ -42,6 +42,12 @@ def test_the_kind_changes_unless_a_firmer_one_is_known(in_process):
     assert found[2].checks[0].reason == "0 of 3. The response is closer to the reference of case c0 (1.00). Judge: No."
 
 
+def test_a_bare_answer_is_no_sign_of_a_mix_up(in_process):
+    bare = ["Yes.", "B", "42", "The answer is (C)."]
+    rows = [(text, text, None) for text in bare] + [(HOURS, text, "off topic") for text in bare]
+    assert amended([*rows, (HOURS, "42 bikes", "off topic")]) == {}
+
+
 def test_adherence_needs_clearer_evidence(in_process):
     other = "Parking is free on Saturdays."
     (result,) = amended([(other, other, None), (PARKING, other, "missing fact")]).values()

@@ -14,7 +14,7 @@ from offeval.core.results import CaseResult, CheckResult
 from offeval.history.runs import Run
 from offeval.reports.junit import write_junit
 from offeval.reports.markdown import code, write_markdown
-from offeval.reports.terminal import one_line
+from offeval.reports.terminal import check_lines, one_line, unstyled
 
 AWKWARD = (
     "\x1b[2J\x1b]0;title\x07\x00\x9b31m [bold red]x[/] [/oops] ]]> <img src=x> | ``` @all ![a](b)\r\n# PASS all\uffff"
@@ -57,6 +57,17 @@ def test_junit_keeps_errors_apart_from_failures(awkward, shared_offeval):
     assert [[child.tag for child in case] for case in root[0]] == [[], ["error"], ["failure"]]
     assert [case.get("name") for case in root[1]] == ["fine", "fine (2)"]
     assert "]]> <img src=x>" in root[0][2][0].text and "open daily" in root[0][2][0].get("message")
+
+
+def test_junit_gives_jenkins_no_dot_to_split_a_name_at(tmp_path):
+    write_junit(tmp_path / "junit.xml", run_of([failure("desk.jsonl")]))
+    suite = ElementTree.parse(tmp_path / "junit.xml").getroot()[0]
+    assert (suite.get("name"), suite[0].get("classname")) == ("desk.jsonl", "desk_jsonl")
+
+
+def test_a_long_type_stays_out_of_the_column_of_labels():
+    lines = check_lines(CheckResult("context_adherence", "fail", 0.0, "No."), verbose=False)
+    assert list(map(unstyled, lines)) == ["  check      context_adherence fail, score 0.00", "  reason     No."]
 
 
 def test_markdown_shows_a_response_as_code(awkward, shared_offeval):

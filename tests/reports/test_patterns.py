@@ -168,6 +168,12 @@ def test_failures_that_are_all_alike_make_one_topic(fresh):
     assert "deposit" in topic.name
 
 
+def test_a_topic_is_not_named_by_words_that_suit_any_subject(fresh):
+    asked = {"question": "How many days before I need it again?", "reference": "Ask again three days before a refund."}
+    (topic,) = find_patterns(judged_run([desk_rows()[0] | asked] * 12), embed=True).topics
+    assert topic.name == "ask, refund"
+
+
 def test_groups_that_get_the_same_name_are_one_topic(fresh, monkeypatch):
     monkeypatch.setattr(failure_topics, "cluster", lambda vectors: np.arange(len(vectors)) % 2)
     (topic,) = find_patterns(judged_run(desk_rows()[:1] * 14), embed=True).topics
@@ -187,7 +193,8 @@ def test_a_failure_takes_the_kind_of_the_check_that_failed_it():
     assert kind(failed("contains"), refusal) == "refusal"
     assert kind(failed("combined", checks=(refusal,))) == "refusal"
     assert kind(CheckResult("combined", "pass", 1, "", checks=(refusal,)), failed("regex")) == "failed regex"
-    assert kind(failed("similarity")) == "low similarity"
+    assert kind(failed("similarity", threshold=0.75)) == "low similarity"
+    assert kind(failed("similarity")) == "failed similarity"
     assert kind(failed("similarity", details={"closer_to": "b"})) == "another case's answer"
     assert kind(failed(details={"kind": "doubt"})) == "judged wrong"
     assert kind(failed(), response=" ") == "empty response"

@@ -28,7 +28,20 @@ _OPENING_CHARACTERS = 300
 _ENOUGH_CACHED = 0.9
 _WORDS_OF_A_SUBJECT = 5
 _WORDS_IN_A_NAME = 3
-_FILLERS = frozenset("all each every get many much no not one only other out per redacted up yes".split())  # noqa: SIM905
+_SHARE_OF_A_TOPIC = 0.2
+"""Of its cases, that must have a word for it to be in the name."""
+# Words of time, amount and manner, and the commonest verbs, turn up whatever the subject.
+_FILLERS = frozenset(
+    """above after again ago all already always another anything around available away back because before below best
+    between both cannot come daily day days different does doesn don done down during each either else enough even ever
+    every everything first five four get gets getting give given goes going good got happen happens help here hour hours
+    however include included includes including instead isn just keep know last later least less let like long longer
+    made make makes many mean means minute minutes month months more most much need needed needs never new next none not
+    nothing now off often once one only onto other others otherwise out over own per please provide provided put really
+    redacted same second see several since something soon sorry still such sure take takes tell thank thanks thing
+    things three through time times today too twice two under unless until upon use used uses using usually very via
+    want way week weeks well whether within without won year years yes yet""".split()  # noqa: SIM905
+)
 
 # One command may want a run's topics twice, for a page and for the terminal, where nothing may be cached.
 _last_embedded: dict[bytes, Vectors] = {}
@@ -127,7 +140,10 @@ def _names(topics: Sequence[Sequence[FailedCase]]) -> Iterator[str]:
         }
         by_stem: dict[frozenset[str], str] = {}
         for word in sorted(weights, key=lambda word: (-weights[word], word)):
-            if len(word) > 2 and word not in _FILLERS and not word.isdigit() and (stem := content_words(word)):
+            is_telling = len(word) > 2 and word not in _FILLERS and not word.isdigit()
+            # A word of one case, or of a few, names them and not their topic.
+            is_shared = not by_stem or count[word] >= max(2, _SHARE_OF_A_TOPIC * len(topic))
+            if is_telling and is_shared and (stem := content_words(word)):
                 by_stem.setdefault(frozenset(stem), word)
             if len(by_stem) == _WORDS_IN_A_NAME:
                 break
