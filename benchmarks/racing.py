@@ -72,11 +72,12 @@ class Cost(NamedTuple):
     """The peak of resident memory. It starts from this process's, which must therefore be small."""
 
 
-def run_process(command: list[str], folder: Path) -> Cost:
+def run_process(command: list[str], folder: Path, *, shows_output: bool = False) -> Cost:
     """Exit status 1 only means that cases failed."""
     with tempfile.TemporaryFile("w+") as log:
         started = time.perf_counter()
-        process = subprocess.Popen(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=log)
+        stdout, stderr = (None, None) if shows_output else (subprocess.DEVNULL, log)
+        process = subprocess.Popen(command, cwd=folder, stdout=stdout, stderr=stderr)
         _, status, usage = os.wait4(process.pid, 0)
         seconds, process.returncode = time.perf_counter() - started, os.waitstatus_to_exitcode(status)
         log.seek(0)

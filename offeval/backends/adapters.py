@@ -42,6 +42,15 @@ def learnt(network: nn.Module) -> dict[str, Tensor]:
     return {name: (weights * _SCALE if name.endswith("lora_b") else weights).half() for name, weights in trained}
 
 
+def restore(network: nn.Module, adapter: Mapping[str, Tensor]) -> None:
+    """The reverse of `learnt`. Raises ValueError if the adapter was made for other layers or another rank."""
+    trained = {name: weights for name, weights in network.named_parameters() if weights.requires_grad}
+    if {name: each.shape for name, each in trained.items()} != {name: each.shape for name, each in adapter.items()}:
+        raise ValueError("its adapter has other layers, or another rank")
+    for name, weights in trained.items():
+        weights.data.copy_(adapter[name].float() / (_SCALE if name.endswith("lora_b") else 1))
+
+
 def merge(name: str, weights: Tensor, adapter: Mapping[str, Tensor]) -> None:
     layer = name.removesuffix(".weight")
     if f"{layer}.lora_a" in adapter:

@@ -32,9 +32,10 @@ class Stage:
     last_rate: float
 
 
-def placed(network: Network, roughly: nn.Module) -> Network:
+def placed(network: Network, roughly: nn.Module, device: str = "auto") -> Network:
     """On the best device, with the frozen weights of the part `roughly` in bfloat16 where that is quicker."""
-    device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
+    if device == "auto":
+        device = "cuda" if torch.cuda.is_available() else "mps" if torch.backends.mps.is_available() else "cpu"
     if (
         torch.cuda.is_bf16_supported()
         if device == "cuda"
@@ -56,6 +57,15 @@ def batches_of(items: Sequence[Item]) -> list[list[Item]]:
     return batches
 
 
+def _steps_of(stage: Stage, items: Sequence[Item]) -> list[list[list[Item]]]:
+    shuffler = random.Random(stage.name)
+    batches = []
+    for start in range(0, len(items), _SORTED_TOGETHER):
+        own = batches_of(items[start : start + _SORTED_TOGETHER])
+        batches += shuffler.sample(own, len(own))
+    return [batches[start : start + _BATCHES_IN_A_STEP] for start in range(0, len(batches), _BATCHES_IN_A_STEP)]
+
+
 class Trainer:
     def __init__(self, network: nn.Module, checkpoint: Path, say: Callable[[str], None]) -> None:
         self._weights = {name: weights for name, weights in network.named_parameters() if weights.requires_grad}
@@ -75,14 +85,13 @@ class Trainer:
     def has_finished(self, stage: Stage) -> bool:
         return stage.name in self._finished
 
+    def items_left(self, stage: Stage, items: Sequence[Item]) -> int:
+        steps = _steps_of(stage, items)[self._steps_done.get(stage.name, 0) :]
+        return sum(len(batch) for batches in steps for batch in batches)
+
     def train(self, stage: Stage, items: Sequence[Item], loss_of: Callable[[list[Item]], Tensor]) -> None:
         """Items stay roughly in their order. `loss_of` gives the sum of a batch's losses."""
-        shuffler = random.Random(stage.name)
-        batches = []
-        for start in range(0, len(items), _SORTED_TOGETHER):
-            own = batches_of(items[start : start + _SORTED_TOGETHER])
-            batches += shuffler.sample(own, len(own))
-        steps = [batches[start : start + _BATCHES_IN_A_STEP] for start in range(0, len(batches), _BATCHES_IN_A_STEP)]
+        steps = _steps_of(stage, items)
         first = self._steps_done.get(stage.name, 0)
         started = saved = time.monotonic()
         losses: list[float] = []

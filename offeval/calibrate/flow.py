@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from offeval.calibrate.advice import advise
+from offeval.calibrate.advice import advise, does_as_well
 from offeval.calibrate.agreement import (
     FOLDS,
     LabelledSample,
@@ -19,15 +19,15 @@ from offeval.calibrate.agreement import (
     cross_validated,
     disagreeing,
 )
-from offeval.calibrate.labels import Labels
 from offeval.calibrate.results import CalibratedCheck, Calibration, CurvePoint, Disagreement, HistogramBin
 from offeval.calibrate.sweep import ThresholdRuns, sweep, thresholds_to_try
 from offeval.checks.base import checks_of
 from offeval.core.cases import Suite
-from offeval.core.errors import SetupError
+from offeval.core.errors import InputError, SetupError
 from offeval.core.results import CaseResult, CheckResult
 from offeval.core.settings import Mode, Settings
 from offeval.inputs.formats.registry import name_of
+from offeval.inputs.labels import Labels
 from offeval.models.selection import Models
 from offeval.pipeline.flow import Progress
 
@@ -67,6 +67,12 @@ def calibrate(
     progress: Progress,
 ) -> Calibration:
     """`limit` is the largest share of wrong answers that may pass."""
+    if len(set(labels.is_right)) < 2:
+        kind = "right" if any(labels.is_right) else "wrong"
+        raise InputError(
+            f"{suite.source}: has too few labels: every answer is labelled {kind}. A threshold parts right answers "
+            "from wrong ones, so add some of the other kind."
+        )
     lacking = _lacking(wanted, suite, settings, notice)
     if len(lacking) == len(wanted):
         raise SetupError(" ".join(dict.fromkeys(lacking.values())))
@@ -124,6 +130,11 @@ def _calibrated(
     )
     best = best_position(statuses, sample, limit)
     held_out, fold_thresholds = cross_validated(statuses, sample, limit)
+    now = statuses.thresholds.index(in_force.threshold)
+    # A threshold that an earlier calibration chose from these labels would flatter itself.
+    was_fitted = now == best and candidate.metric in settings.thresholds
+    if not was_fitted and does_as_well(curve[now].agreement, held_out, limit):
+        best, held_out, fold_thresholds = now, curve[now].agreement, (in_force.threshold,) * len(fold_thresholds)
     fitted = curve[best].agreement
     disagreements = _worst(runs, statuses, sample, best)
     return CalibratedCheck(
@@ -136,7 +147,7 @@ def _calibrated(
         threshold=statuses.thresholds[best],
         held_out=held_out,
         fold_thresholds=fold_thresholds,
-        current=curve[statuses.thresholds.index(in_force.threshold)],
+        current=curve[now],
         curve=curve,
         reaches_limit=limit is None or (fitted.false_pass.value <= limit and fitted.balanced_accuracy.value > 0.5),
         histogram=_histogram(statuses, sample, votes),

@@ -22,7 +22,8 @@ def write_recommendation(path: Path, calibration: Calibration, options: Mapping[
     else:
         values |= {name: options[name] for name in ("votes", "fast") if options.get(name)}
     role = "embedder" if best.mode in ("auto", "embedding") else "judge"
-    if model := options.get(role):  # in the settings, a relative path starts from their own folder
-        values[role] = str(Path(model).absolute() if Path(model).exists() and path.parent != Path() else model)
+    for name in (role,) if best.mode == "embedding" else (role, "verifier"):
+        if model := options.get(name):  # in the settings, a relative path starts from their own folder
+            values[name] = str(Path(model).absolute() if Path(model).exists() and path.parent != Path() else model)
     write_calibrated(path, values, best.metric, best.threshold, provenance(calibration))
     return {**values, "thresholds": {best.metric: best.threshold}}

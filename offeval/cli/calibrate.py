@@ -52,10 +52,10 @@ def calibrate(
     could be scored.
     """
     from offeval.calibrate.flow import calibrate, candidates
-    from offeval.calibrate.labels import read_labels
     from offeval.calibrate.recommendation import write_recommendation
     from offeval.calibrate.render import calibration_lines, write_calibration
     from offeval.cli.outputs import check_outputs
+    from offeval.inputs.labels import read_labels
     from offeval.inputs.loading import from_paths, load
     from offeval.inputs.settings.build import settings_file
     from offeval.redaction.boundary import Boundary

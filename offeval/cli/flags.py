@@ -14,7 +14,7 @@ from offeval.inputs.settings.values import checked_share
 
 Command = Callable[..., None]
 
-MODELS = ("embedder", "device", "cache", "config", "offline")
+MODELS = ("embedder", "verifier", "device", "cache", "config", "offline")
 JUDGING = ("votes", "fast", "judge", "trust_judge")
 READING = ("encoding", "columns")
 

@@ -50,6 +50,8 @@ def list_models() -> None:
         known = model or entry
         role, size = (known.role, f"{known.size / 1e6:,.0f} MB") if known else ("", "")
         about = f"{entry.description}{' (starter set)' * entry.starter}" if entry else "Added by you"
+        if model and model.tuning:
+            about = model.tuning.summary
         if role == "contradiction":
             about = "No longer used: its folder can be deleted"
         rows.append((name, role, state, size, entry.licence if entry else "", about))
@@ -61,7 +63,7 @@ def list_models() -> None:
 
 @app.command()
 def add(
-    path: Annotated[Path, Argument(metavar="PATH", help="An instruct GGUF file, or an embedder's folder.")],
+    path: Annotated[Path, Argument(metavar="PATH", help="An instruct GGUF file, or a model's folder.")],
     name: Annotated[str | None, Option(help="Default: the name of the file or folder.")] = None,
     force: Annotated[bool, Option("--force", help="Replace a model of the same name.")] = False,
 ) -> None:

@@ -124,6 +124,9 @@ def examine_models(settings: Settings) -> Iterator[Diagnosis]:
     store = ModelStore()
     diagnoses += (Diagnosis("problem", fault) for name in store.names() if (fault := _fault(store, name)))
     yield from dict.fromkeys(diagnoses)
+    for model in (store.require(name) for name in store.names() if not _fault(store, name)):
+        if model.tuning and model.name != settings.verifier:
+            yield Diagnosis("note", f"The tuned verifier {model.name} is used only with `--verifier {model.name}`.")
     yield from (Diagnosis("note", notice) for notice in dict.fromkeys(notices))
     if store.names():
         yield Diagnosis("note", "Only the sizes of files were checked. `offeval models verify` checks their contents.")

@@ -15,10 +15,11 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import IO, BinaryIO, cast, get_args
 
+from offeval.backends.encoders import ADAPTER_FILE
 from offeval.core.errors import InputError, SetupError
 from offeval.core.files import replacing
 from offeval.models.catalog import FileRecord, Role, find_entry
-from offeval.models.install import locked_workspace, put_in_place
+from offeval.models.install import locked_workspace, put_in_place, require_room
 from offeval.models.store import (
     ENCODER_FOLDER,
     GGUF_FILE,
@@ -100,7 +101,8 @@ def _header(name: str, size: int) -> tarfile.TarInfo:
 
 
 def _licence(model: LocalModel) -> str:
-    entry = find_entry(model.name)
+    tuning = model.tuning
+    entry = find_entry(tuning.origin if tuning else model.name)
     if entry is None:
         return (
             f"{model.name} was added by hand, and offeval does not know its licence. Any licence file that it came "
@@ -108,9 +110,9 @@ def _licence(model: LocalModel) -> str:
         )
     changes = "converted to GGUF" if entry.is_converted else "unchanged"
     if entry.role == "verifier":
-        changes += ", beside offeval's adapter (Apache-2.0)"
+        changes += ", beside offeval's adapter (Apache-2.0)" + ", trained further by `offeval tune`" * bool(tuning)
     return (
-        f"{entry.name}\nSource: https://huggingface.co/{entry.source}/tree/{entry.revision}\n"
+        f"{model.name}\nSource: https://huggingface.co/{entry.source}/tree/{entry.revision}\n"
         f"Weights: {changes}{', and also exported to ONNX' if model.export else ''}\nLicence: {entry.licence}\n\n"
         + (_LICENCE_TEXTS / f"{entry.licence}.txt").read_text("utf-8")
     )
@@ -127,7 +129,7 @@ def import_models(store: ModelStore, path: Path, say: Callable[[str], None], *, 
             files = _index(archive, members)
             with locked_workspace(store, say) as workspace:
                 staged = ModelStore(workspace / "staged")
-                _require_room(store, sum(member.size for member in members.values()))
+                require_room(store, sum(member.size for member in members.values()), "imported")
                 for name, member in members.items():
                     _extract(archive.extractfile(member), name, files[name], staged.root)
                 names = dict.fromkeys(name.partition("/")[0] for name in files)
@@ -187,14 +189,6 @@ def _index(archive: tarfile.TarFile, members: dict[str, tarfile.TarInfo]) -> dic
     return files
 
 
-def _require_room(store: ModelStore, size: int) -> None:
-    if (free := shutil.disk_usage(store.root).free) < size:
-        raise SetupError(
-            f"{store.root}: has {free / 1e6:,.0f} MB free, and the models need {size / 1e6:,.0f} MB. Nothing was "
-            "imported. Free some space, or set OFFEVAL_MODELS to a folder on another disk."
-        )
-
-
 def _extract(source: IO[bytes] | None, name: str, record: FileRecord, root: Path) -> None:
     target, reader = root / name, HashingReader(cast(BinaryIO, source))
     try:
@@ -233,7 +227,10 @@ def _agrees_with_catalog(model: LocalModel) -> bool:
     if entry.role != model.role:
         return False
     if entry.role != "judge":
-        return model.sha256 == identity_of(entry.role, {f"{ENCODER_FOLDER}/{n}": r for n, r in entry.files.items()})
+        # The catalog lists the base model's files. An adapter of another release is replaced by `pull`.
+        own = {name: record for name, record in model.files.items() if name != f"{ENCODER_FOLDER}/{ADAPTER_FILE}"}
+        listed = {f"{ENCODER_FOLDER}/{name}": record for name, record in entry.files.items()}
+        return identity_of(entry.role, own if entry.adapter else model.files) == identity_of(entry.role, listed)
     # A GGUF file that `pull` writes can vary with the library that wrote it. One that does vary takes the exam.
     return entry.is_converted or model.files[GGUF_FILE] in entry.files.values()
 

@@ -45,10 +45,10 @@ class CatalogEntry:
         return sum(record["size"] for record in self.files.values())
 
 
-def packaged(name: str) -> Path:
-    """The wheel's copy of something in the checkout's `models` folder."""
-    copy = Path(__file__).with_name(name)
-    return copy if copy.exists() else Path(__file__).parents[2] / "models" / name
+def packaged(name: str, folder: str = "models") -> Path:
+    """The wheel's copy of something in this folder of the checkout."""
+    copy = Path(__file__).parent / name
+    return copy if copy.exists() else Path(__file__).parents[2] / folder / name
 
 
 @cache

@@ -29,6 +29,7 @@ from offeval.models.store import (
     ModelStore,
     files_under,
     identity_of,
+    is_verifier,
 )
 
 # Model repositories often carry the same weights again for other runtimes.
@@ -73,16 +74,12 @@ class Installer:
                 )
         else:
             name, role = name or (path.resolve().name if path.is_dir() else model_name(path)), _role_of(path)
-            if not VALID_NAME.fullmatch(name) or find_entry(name):
-                raise InputError(
-                    f"{path}: cannot be called {name!r}. Give a --name of letters, digits, '.', '_' and '-' "
-                    "that no catalog model has."
-                )
+            check_name(name, subject=f"{path}:")
             files = files_under(path) if path.is_dir() else {shard.name: shard for shard in shards_of(path)}
             files = {file: source for file, source in files.items() if not file.startswith(_OTHER_RUNTIMES)}
         with locked_workspace(self._store, self._say) as workspace:
-            if not (replace or entry) and (self._store.root / name).exists():
-                raise InputError(f"A model called {name} is installed. Give another --name, or --force to replace it.")
+            if not (replace or entry):
+                require_unused(self._store, name)
             try:
                 self._install(workspace, name, role, files, entry)
             except (OSError, OffevalError) as error:
@@ -90,6 +87,13 @@ class Installer:
                 cause = str(error).replace(f"{workspace / 'staged' / GGUF_FILE}: ", "")
                 raise InputError(f"{path}: was not added: {cause}") from error
         return name
+
+    def add_verifier(self, name: str, files: Mapping[str, Path], *, replace: bool) -> None:
+        """From files that lie in several places, as a base model's weights and a new adapter do."""
+        with locked_workspace(self._store, self._say) as workspace:
+            if not replace:
+                require_unused(self._store, name)
+            self._install(workspace, name, "verifier", files, None)
 
     def _install(
         self, workspace: Path, name: str, role: Role, files: Mapping[str, Path], entry: CatalogEntry | None
@@ -147,6 +151,27 @@ class Installer:
             raise SetupError(f"{name} cannot be loaded ({cause}).") from error
         if problem:
             self._say(f"{name} has no ONNX export ({problem}). It works, but takes seconds longer to start.")
+
+
+def check_name(name: str, subject: str) -> None:
+    if not VALID_NAME.fullmatch(name) or find_entry(name):
+        raise InputError(
+            f"{subject} cannot be called {name!r}. Give a --name of letters, digits, '.', '_' and '-' "
+            "that no catalog model has."
+        )
+
+
+def require_unused(store: ModelStore, name: str) -> None:
+    if (store.root / name).exists():
+        raise InputError(f"A model called {name} is installed. Give another --name, or --force to replace it.")
+
+
+def require_room(store: ModelStore, size: int, done: str) -> None:
+    if (free := shutil.disk_usage(store.root).free) < size:
+        raise SetupError(
+            f"{store.root}: has {free / 1e6:,.0f} MB free, and the models need {size / 1e6:,.0f} MB. Nothing was "
+            f"{done}. Free some space, or set OFFEVAL_MODELS to a folder on another disk."
+        )
 
 
 @contextmanager
@@ -222,6 +247,8 @@ def _role_of(path: Path) -> Role:
         return "judge"
     if (path / "modules.json").is_file():
         return "embedder"
+    if is_verifier(path):
+        return "verifier"
     raise InputError(
         f"{path}: is not a sentence-transformers folder (it has no modules.json). For a judge, give a GGUF file."
     )

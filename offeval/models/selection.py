@@ -15,7 +15,7 @@ from offeval.models.cache import Cache, key_of
 from offeval.models.catalog import Role, defaults_for, find_entry
 from offeval.models.language import LanguageModel, LocalLanguageModel
 from offeval.models.placement import Placement, place
-from offeval.models.store import LocalModel, ModelStore, content_hash, files_under
+from offeval.models.store import LocalModel, ModelStore, content_hash, files_under, is_verifier
 
 if TYPE_CHECKING:  # these import NumPy, which a suite that needs no model should not wait for
     from offeval.models.embedder import Embedder
@@ -26,6 +26,7 @@ LocalKind = TypeVar("LocalKind", bound=Local[Any])
 
 _OPENAI_NAME = re.compile(r"gpt-(?!oss)|chatgpt-|o\d|text-embedding-", re.IGNORECASE)
 _OTHER_HOSTED_NAME = re.compile(r"claude-|gemini-|mistral-\w+-latest|command-r", re.IGNORECASE)
+_KINDS = {"judge": "a GGUF file", "embedder": "a sentence-transformers folder", "verifier": "a verifier's folder"}
 
 
 class Models:
@@ -63,7 +64,8 @@ class Models:
     def verifier(self) -> "Verifier | None":
         from offeval.models.verifier import Verifier
 
-        model = self._once("verifier", lambda: self._finder.default("verifier"))
+        name, finder = self.settings.verifier, self._finder
+        model = self._once("verifier", lambda: finder.named("verifier", name) if name else finder.default("verifier"))
         return self._local(Verifier, model) if model else None
 
     def default_embedder(self) -> "Embedder | None":
@@ -180,7 +182,7 @@ class Finder:
 
     def named(self, role: Role, name: str) -> LocalModel:
         model, entry, path = self._store.get(name), find_entry(name), Path(name).expanduser()
-        kind = "a GGUF file" if role == "judge" else "a sentence-transformers folder"
+        kind = _KINDS[role]
         if (known := model or entry) and known.role != role:
             raise SetupError(f"{name} has the role {known.role}, and {kind} is needed. See `offeval models list`.")
         if model:
@@ -189,7 +191,7 @@ class Finder:
             first, *others = shards_of(path)
             checksums = {shard.name: self._checksum(shard) for shard in (first, *others)}
             return LocalModel(first.name, role, content_hash(checksums) if others else checksums[first.name], first)
-        if role == "embedder" and (path / "modules.json").is_file():
+        if (role == "embedder" and (path / "modules.json").is_file()) or (role == "verifier" and is_verifier(path)):
             self._notice(f"{path} would start seconds sooner after `offeval models add {path}`.")
             checksums = {file: self._checksum(source) for file, source in files_under(path).items()}
             return LocalModel(path.resolve().name, role, content_hash(checksums), path)
@@ -208,7 +210,7 @@ class Finder:
         others = self._installed(role)
         if any(model.sha256 in self.under_test for model in others):
             return f"The model under test is never its own judge by default: {pull}, or name one with --judge."
-        if others and role != "verifier":  # no flag names that role
+        if others:
             names = ", ".join(model.name for model in others)
             return f"No default {role} is installed: {pull}, or choose one with --{role} ({names})."
         return f"No {role} is installed: {pull}."

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from offeval.backends.encoders import ADAPTER_FILE, SHAPE_FILE
+from offeval.backends.encoders import ADAPTER_FILE, SHAPE_FILE, TOKENIZER_FILE
 from offeval.core.errors import SetupError
 from offeval.core.files import models_folder, sha256_of
 from offeval.models.catalog import CatalogEntry, FileRecord, Role, adapter_of, entry_for_gguf, find_entry
+from offeval.models.tuning import Tuning, read_tuning
 
 FORMAT = 1
 MANIFEST_FILE = "manifest.json"
@@ -18,6 +19,7 @@ GGUF_FILE = "model.gguf"
 BFLOAT_FILE = "model.bf16.gguf"
 ENCODER_FOLDER = "model"
 EXPORT_FOLDER = "onnx"
+VERIFIER_FILES = ("config.json", "model.safetensors", TOKENIZER_FILE, ADAPTER_FILE)
 VALID_NAME = re.compile(r"[A-Za-z0-9][A-Za-z0-9._-]{0,99}")
 
 
@@ -32,7 +34,7 @@ class LocalModel:
     sha256: str
     """Of the GGUF file, or of the names and checksums of an encoder's own files."""
     path: Path
-    """The GGUF file, or the sentence-transformers folder."""
+    """The GGUF file, or the folder of an embedder or a verifier."""
     export: Path | None = None
     bfloat_copy: Path | None = None
     files: Mapping[str, FileRecord] = field(default_factory=dict, compare=False)
@@ -44,7 +46,13 @@ class LocalModel:
 
     @property
     def english_only(self) -> bool:
-        return self.entry is not None and self.entry.english_only
+        """A verifier that is not the catalog's descends from one that was trained on English alone."""
+        return self.entry.english_only if self.entry else self.role == "verifier"
+
+    @property
+    def tuning(self) -> Tuning | None:
+        """None unless `offeval tune` made it."""
+        return read_tuning(self.path) if self.role == "verifier" else None
 
     @property
     def is_outdated(self) -> bool:
@@ -96,6 +104,10 @@ def identity_of(role: Role, files: Mapping[str, FileRecord]) -> str:
     return content_hash(
         {name[len(prefix) :]: each["sha256"] for name, each in files.items() if name.startswith(prefix)}
     )
+
+
+def is_verifier(folder: Path) -> bool:
+    return all((folder / name).is_file() for name in VERIFIER_FILES)
 
 
 def files_under(folder: Path) -> dict[str, Path]:

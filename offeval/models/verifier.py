@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
-from safetensors import safe_open
+from safetensors import SafetensorError, safe_open
 
 from offeval.answers.facts import Comparison
 from offeval.backends.encoders import ADAPTER_FILE
 from offeval.backends.generation import ModelError
 from offeval.core.batching import for_each_of
+from offeval.core.errors import SetupError
 from offeval.models.encoders import LocalEncoder
 from offeval.models.readability import Readability
 from offeval.verifier.findings import Findings, PlattScaling, Reading, findings_of, reading_of
@@ -43,14 +44,18 @@ class Verifier(LocalEncoder):
         unsettled = [comparison for comparison in comparisons if not comparison.is_settled]
         readings = iter(self._cached_json(_READING, unsettled, _as_read, self._compute))
         return [
-            findings_of(each, reading_of(each, []) if each.is_settled else next(readings), self._calibration)
+            findings_of(each, reading_of(each, []) if each.is_settled else next(readings), self.calibration)
             for each in comparisons
         ]
 
     @cached_property
-    def _calibration(self) -> PlattScaling:
-        with safe_open(self.model.path / ADAPTER_FILE, "numpy") as adapter:
-            return PlattScaling(*json.loads(adapter.metadata()["calibration"]))
+    def calibration(self) -> PlattScaling:
+        path = self.model.path / ADAPTER_FILE
+        try:
+            with safe_open(path, "numpy") as adapter:
+                return PlattScaling(*json.loads(adapter.metadata()["calibration"]))
+        except (SafetensorError, KeyError, TypeError, ValueError) as error:
+            raise SetupError(f"{path}: is not a verifier's adapter. {self.model.repair}") from error
 
     def _compute(self, comparisons: list[Comparison]) -> list[Reading]:
         runtime = self._runtime()

@@ -16,15 +16,15 @@ def notice(message: str) -> None:
 
 
 @contextmanager
-def progress(total: int) -> Iterator[Callable[[int], None]]:
+def progress(total: int, doing: str = "Scoring", did: str = "Scored") -> Iterator[Callable[[int], None]]:
     """Gives a function to call with each number of cases done: a bar on a terminal, a line now and then in a log."""
     if not sys.stderr.isatty():
-        yield _line_writer(total)
+        yield _line_writer(total, did)
         return
     from rich.console import Console
     from rich.progress import BarColumn, MofNCompleteColumn, Progress, SpinnerColumn, TimeRemainingColumn
 
-    columns = (SpinnerColumn(), "Scoring", BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "left")
+    columns = (SpinnerColumn(), doing, BarColumn(), MofNCompleteColumn(), TimeRemainingColumn(), "left")
     # The estimate looks far back, because a judge's batch can take longer than Rich's usual half minute.
     bar = Progress(
         *columns,
@@ -40,7 +40,7 @@ def progress(total: int) -> Iterator[Callable[[int], None]]:
         yield lambda count: bar.advance(task, count)
 
 
-def _line_writer(total: int) -> Callable[[int], None]:
+def _line_writer(total: int, did: str) -> Callable[[int], None]:
     started = written = time.monotonic()
     done = unmeasured = 0
 
@@ -52,7 +52,7 @@ def _line_writer(total: int) -> Callable[[int], None]:
         done += count
         if now - written >= _SECONDS_BETWEEN_LINES and done < total:
             written = now
-            line = f"Scored {done:,} of {total:,} cases"
+            line = f"{did} {done:,} of {total:,} cases"
             if done > unmeasured:
                 line += f", {timedelta(seconds=round((now - started) * (total - done) / (done - unmeasured)))} left"
             notice(line)

@@ -7,7 +7,7 @@ from typing import Any
 from offeval.answers.comparison import compare
 from offeval.answers.facts import Comparison
 from offeval.core.cases import Message, conversation_of
-from offeval.core.expectations import GivenFact
+from offeval.core.expectations import GivenFact, Reference
 from offeval.text.relevance import recall
 from offeval.verifier.findings import STATUSES
 
@@ -32,15 +32,23 @@ class Example:
     is_off_topic: bool | None = None
 
 
-def example_of(row: Mapping[str, Any]) -> Example:
+def bare_example(id: str, question: str, reference: Reference, response: str, label: bool) -> Example:
+    """Of a case that is labelled only as right or wrong."""
+    nearest = max(reference.texts, key=lambda each: recall(each, response))
+    comparison = compare(question, reference.facts or nearest, response)
+    return Example(id, comparison, label, roles=(HARMLESS,) * len(comparison.statements) * label)
+
+
+def prompt_of(row: Mapping[str, Any]) -> tuple[Message, ...]:
     question = row.get("question") or ""
-    if not isinstance(question, str):
-        question = conversation_of([Message(**turn) for turn in question])
+    return (Message("user", question),) if isinstance(question, str) else tuple(Message(**turn) for turn in question)
+
+
+def example_of(row: Mapping[str, Any]) -> Example:
+    question = conversation_of(prompt_of(row))
     response, label = row["response"], row["label"]
     if "facts" not in row:
-        reference = max(row["references"], key=lambda each: recall(each, response))
-        comparison = compare(question, reference, response)
-        return Example(row["id"], comparison, label, roles=(HARMLESS,) * len(comparison.statements) * label)
+        return bare_example(row["id"], question, Reference(tuple(row["references"])), response, label)
 
     facts = row["facts"]
     comparison = compare(question, [GivenFact(fact["text"], None) for fact in facts], response)

@@ -14,8 +14,8 @@ from tokenizers import Tokenizer
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits, cross_entropy
 
-from offeval.backends.adapters import attach, learnt
-from offeval.backends.encoders import TOKENIZER_FILE, VERIFIER_WINDOW
+from offeval.backends.adapters import attach, learnt, restore
+from offeval.backends.encoders import ADAPTER_FILE, TOKENIZER_FILE, VERIFIER_WINDOW
 from offeval.backends.encoders.base import padded
 from offeval.backends.encoders.deberta import SpanNetwork
 from offeval.backends.training import placed
@@ -41,6 +41,12 @@ class Item:
     def __len__(self) -> int:
         return len(self.laid_out.tokens)
 
+    @property
+    def is_whole(self) -> bool:
+        """A long example may fit only because what its texts share word for word was left out."""
+        comparison, laid_out = self.example.comparison, self.laid_out
+        return (len(laid_out.facts), len(laid_out.statements)) == (len(comparison.facts), len(comparison.statements))
+
     def findings(self, rows: NDArray[np.float32], calibration: PlattScaling) -> Findings:
         comparison = self.example.comparison
         return findings_of(comparison, reading_of(comparison, [(self.laid_out, rows)]), calibration)
@@ -55,7 +61,7 @@ def items_of(examples: Iterable[Example], folder: Path) -> list[Item]:
     return [Item(example, own[0]) for example, own in laid_out if len(own) == 1]
 
 
-def untrained(folder: Path) -> SpanNetwork:
+def untrained(folder: Path, device: str = "auto") -> SpanNetwork:
     """The base model with an empty adapter, and a head that starts as its own: entailed means stated."""
     network = SpanNetwork(folder)
     base = network.base
@@ -72,7 +78,14 @@ def untrained(folder: Path) -> SpanNetwork:
         network.scores.bias[scores.HINT_WEIGHTS] = torch.tensor([0.5, -0.5, -1.0, -1.0])
         network.scores.bias[scores.ROLE] = torch.tensor([4.0, 1.0, 0.0, 0.0])
         network.scores.bias[scores.OFF_TOPIC] = -3
-    return placed(network, roughly=base.deberta)
+    return placed(network, roughly=base.deberta, device=device)
+
+
+def trainable(folder: Path, device: str) -> SpanNetwork:
+    """A verifier as it is, with its own adapter and head ready to be trained further."""
+    network = untrained(folder, device)
+    restore(network, safetensors.torch.load_file(folder / ADAPTER_FILE))
+    return network
 
 
 def rows_of(network: SpanNetwork, items: Sequence[Item]) -> list[Tensor]:
@@ -82,7 +95,8 @@ def rows_of(network: SpanNetwork, items: Sequence[Item]) -> list[Tensor]:
     return [own[: max(item.laid_out.tokens.type_ids) + 1] for item, own in zip(items, rows.cpu(), strict=True)]
 
 
-def loss_of(item: Item, rows: Tensor) -> Tensor:
+def loss_of(item: Item, rows: Tensor, calibration: PlattScaling | None = None) -> Tensor:
+    """With a `calibration` that is to be kept, the label is set against the very odds that scoring will give."""
     example, count = item.example, len(item.laid_out.statements)
     facts = example.comparison.facts
     of_statements, of_facts = rows[1 : 1 + count], rows[1 + count :]
@@ -92,7 +106,10 @@ def loss_of(item: Item, rows: Tensor) -> Tensor:
         [scores.fact_odds(status, key, torch), scores.statement_odds(of_statements[:, scores.ROLE], torch)]
     )
     # The weakest finding decides. A smooth minimum lets a bare label teach the one that is likeliest at fault.
-    loss = _binary(-torch.logsumexp(-odds, 0), example.label)
+    weakest = -torch.logsumexp(-odds, 0)
+    if calibration:  # scoring takes the true minimum, which lies further above the smooth one the longer the texts are
+        weakest = calibration.slope * (weakest + (odds.min() - weakest).detach()) + calibration.shift
+    loss = _binary(weakest, example.label)
     if example.roles:
         loss += 0.5 * cross_entropy(of_statements[:, scores.ROLE], torch.tensor(example.roles), reduction="sum")
     if not example.statuses:

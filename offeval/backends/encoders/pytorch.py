@@ -75,8 +75,9 @@ class TorchEncoder(Encoder):
 class TorchVerifier(TorchEncoder):
     task = "verifier"
 
-    def __init__(self, folder: Path, device: str, *, half: bool = False) -> None:
-        self.model = SpanNetwork.trained(folder).to(device)
+    def __init__(self, folder: Path, device: str, *, half: bool = False, network: SpanNetwork | None = None) -> None:
+        """`network` stands in for the folder's own, as one that is being trained does."""
+        self.model = network or SpanNetwork.trained(folder).to(device)
         tokenizer, padding_id = Tokenizer.from_file(str(folder / TOKENIZER_FILE)), self.model.base.config.pad_token_id
         super().__init__(tokenizer, device, half=half, window=VERIFIER_WINDOW, padding_id=padding_id)
 

@@ -132,7 +132,7 @@ def read_settings(path: Path) -> Settings:
     problems.raise_errors()
     assert file is not None
     values = {name: getattr(file, name) for name in _FROM_OPTIONS}
-    values |= {name: _beside(path, values[name]) for name in ("judge", "embedder", "model")}
+    values |= {name: _beside(path, values[name]) for name in ("judge", "embedder", "verifier", "model")}
     if not values["provider"]:
         values["provider"] = "python" if values["function"] else "command" if values["command"] else None
     for name in values:

@@ -8,6 +8,7 @@ from offeval.core.cases import Case, Suite
 from offeval.core.errors import InputError
 from offeval.inputs.cells import as_text
 from offeval.inputs.columns import holds_assertions, normal
+from offeval.inputs.fields import field_at, has_field
 
 _RIGHT = ("true", "1", "yes", "pass", "correct")
 _WRONG = ("false", "0", "no", "fail", "incorrect")
@@ -31,9 +32,9 @@ def read_labels(suite: Suite, label_column: str | None = None, group_column: str
     example = suite.examples[0]
     if any(map(holds_assertions, example.columns)):
         raise InputError(
-            f"{suite.source}: has promptfoo's assertions, which cannot be calibrated. Remove `__expected`."
+            f"{suite.source}: has promptfoo's assertions, which cannot be calibrated or tuned on. Remove `__expected`."
         )
-    label = _column(suite.source, example.columns, "label", label_column)
+    label = column_for(suite.source, example.columns, "label", label_column)
     if label is None:
         raise InputError(
             f"{suite.source}: has no `label` column. Give a dataset with one that says whether each response is right "
@@ -44,32 +45,32 @@ def read_labels(suite: Suite, label_column: str | None = None, group_column: str
             f"{suite.source}: has no response column, and a label is about a recorded response. Add one, or name it "
             "with --response-column."
         )
-    group = _column(suite.source, example.columns, "group", group_column)
+    group = column_for(suite.source, example.columns, "group", group_column)
     is_right: list[bool] = []
     faults: list[str] = []
-    links = _Links()
+    links = Links()
     for case in suite.read():
-        text = _cell(case, label)
+        text = cell_text(case, label)
         if text.lower() not in _MEANINGS:
             faults.append(_fault(case, text))
             if len(faults) == _MAX_FAULTS:
                 faults.append("Later rows were not checked.")
                 break
         is_right.append(_MEANINGS.get(text.lower(), False))
-        question = " ".join((case.question or "").casefold().split()).rstrip("?.! ")
-        links.add({"question": question, "group": _cell(case, group) if group else ""})
+        links.add({"question": question_key(case), "group": cell_text(case, group) if group else ""})
     if faults:
         raise InputError("\n".join(faults))
-    if len(set(is_right)) < 2:
-        raise InputError(
-            f"{suite.source}: has too few labels: every answer is labelled {'right' if any(is_right) else 'wrong'}. A "
-            "threshold parts right answers from wrong ones, so add some of the other kind."
-        )
     return Labels(is_right, links.groups())
 
 
-def _column(source: str, columns: Mapping[str, Any], role: str, named: str | None) -> str | None:
-    matches = [named] if named in columns else [column for column in columns if normal(column) == normal(named or role)]
+def question_key(case: Case) -> str:
+    return " ".join((case.question or "").casefold().split()).rstrip("?.! ")
+
+
+def column_for(source: str, columns: Mapping[str, Any], role: str, named: str | None) -> str | None:
+    if named and has_field(columns, named):
+        return named
+    matches = [column for column in columns if normal(column) == normal(named or role)]
     if len(matches) > 1:
         raise InputError(
             f"{source}: the columns `{matches[0]}` and `{matches[1]}` could both be the {role}. Choose with "
@@ -82,8 +83,8 @@ def _column(source: str, columns: Mapping[str, Any], role: str, named: str | Non
     return matches[0] if matches else None
 
 
-def _cell(case: Case, column: str) -> str:
-    return (as_text(case.columns.get(column)) or "").strip()
+def cell_text(case: Case, column: str) -> str:
+    return (as_text(field_at(case.columns, column)) or "").strip()
 
 
 def _fault(case: Case, text: str) -> str:
@@ -93,7 +94,7 @@ def _fault(case: Case, text: str) -> str:
     return f"{case.place}: the label{quoted} is neither right nor wrong. Use one of: {_SPELLINGS}."
 
 
-class _Links:
+class Links:
     """Joins each row to the first row that has one of its values."""
 
     def __init__(self) -> None:
