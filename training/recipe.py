@@ -49,4 +49,10 @@ ROUNDS = (
         ("mixed", "helpdesk", "figures", "students", "search", "technical"),
         {"evouna-nq": (2200, 2900), "diver-qa": (550, 700), "paws": (1400, 1700)},
     ),
+    Round(
+        Stage("sixth", 3.5e-4, 2.5e-4),
+        ("assistant", "finance", "forms", "short", "exams", "knowledge", "support", "policy"),
+        {"evouna-nq": (2900, 3500), "scientsbank": (0, 800), "paws": (1700, 2100)},
+        revised=("lists", "long", "additions", "details", "tricky", "keysupport", "keyknowledge"),
+    ),
 )
