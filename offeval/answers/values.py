@@ -95,7 +95,7 @@ class Values:
         if len(self._scales) == 1:
             return [wanted]
         # 1577.00 million is known to the nearest million: the zeros are a spreadsheet's.
-        precision = 1 if wanted.number.is_integer() else wanted.precision
+        precision = 10.0 ** -len(f"{wanted.number:f}".rstrip("0").partition(".")[2])
         return [wanted] + [replace(wanted, number=wanted.number * s, precision=precision * s) for s in self._scales[1:]]
 
     def _agree(self, wanted: Quantity, given: Quantity) -> bool:

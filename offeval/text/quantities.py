@@ -32,6 +32,7 @@ _SCALED = re.compile(
     rf"(?P<half> and a half)? (?P<scale>{'|'.join(SCALES)})\b"
 )
 _SCALED_MONEY = re.compile(rf"(?ai)(?<=[$€£¥₹])({_DIGITS}) ?({'|'.join(_MONEY_SCALES)})\b")
+_PLURAL = re.compile(r"\b((?:hundred|thousand|[mb]illion)s)\b", re.IGNORECASE)  # "millions" is no number
 _AND_A_HALF = re.compile(r"\b(\d{1,15}|one|two) and a half\b")
 _ISO_DATE = re.compile(r"\b(\d{4})-(0[1-9]|1[0-2])-([0-3]\d)\b")
 
@@ -92,7 +93,8 @@ def in_digits(text: str) -> str:
     text = _PHRASE.sub(lambda match: _PHRASES[match[0].lower()], text)
     text = _TIME_OF_DAY.sub(lambda match: "12 pm" if match[1] == "noon" else "12 am", text)
     text = _ISO_DATE.sub(lambda match: f"{int(match[3])} {_MONTHS[int(match[2]) - 1]} {match[1]}", text)
-    return _AND_A_HALF.sub(lambda match: f"{_SMALL_NUMBERS.get(match[1], match[1])}.5", alpha2digit(text, "en"))
+    text = "".join(piece if at % 2 else alpha2digit(piece, "en") for at, piece in enumerate(_PLURAL.split(text)))
+    return _AND_A_HALF.sub(lambda match: f"{_SMALL_NUMBERS.get(match[1], match[1])}.5", text)
 
 
 def _scaled(match: re.Match[str]) -> str:

@@ -137,3 +137,20 @@ def test_a_part_of_an_expression_is_no_value(response):
 @given(NUMERIC | st.text())
 def test_a_text_has_all_its_own_values(text):
     assert not match(text, text).some_absent
+
+
+@pytest.mark.parametrize(
+    ("question", "reference", "response", "is_present"),
+    [
+        ("What was spent (in USD millions)?", "$1577.00", "It spent $1,577 million.", True),
+        ("What was spent? Answer in billions.", "$8.70", "It spent $8,738 million.", True),
+        ("What was spent (in USD millions)?", "$1577.00", "It spent $1,577 billion.", False),
+        ("What was spent (in USD millions)?", "$1577.00", "It spent $1,597 million.", False),
+    ],
+)
+def test_the_question_can_give_the_scale(question, reference, response, is_present):
+    assert Values(question, [reference], [in_digits(response)]).match(reference).all_present == is_present
+
+
+def test_a_plural_scale_is_no_number():
+    assert in_digits("Millions came, and thousands paid twelve euros.") == "Millions came, and thousands paid 12 euros."

@@ -97,7 +97,7 @@ Expected = Annotated[Any, PlainValidator(_read)]
 
 
 class CombinedSection(Section):
-    """All of the expectations hold (`and`), or one does (`or`)."""
+    """All of its checks pass (`and`), or one does (`or`)."""
 
     type: Literal["combined"]
     operator: Literal["and", "or"]
