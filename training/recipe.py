@@ -55,4 +55,10 @@ ROUNDS = (
         {"evouna-nq": (2900, 3500), "scientsbank": (0, 800), "paws": (1700, 2100)},
         revised=("lists", "long", "additions", "details", "tricky", "keysupport", "keyknowledge"),
     ),
+    Round(
+        Stage("seventh", 2.5e-4, 0),
+        ("conditions", "omissions", "retractions", "pairs", "figures"),
+        {"evouna-nq": (0, 900), "diver-qa": (0, 250), "scientsbank": (800, 1400), "paws": (2100, 2500)},
+        revised=("mixed", "helpdesk", "students", "search", "technical", "finance"),
+    ),
 )
