@@ -6,6 +6,7 @@ from typing import NamedTuple
 _NAMES = "think|thinking|thought|reasoning|reflection|scratchpad|seed:think"
 _TAG = re.compile(rf"</?(?:{_NAMES})>|\[/?THINK\]|◁/?think▷|<\|(?:begin|end)_of_thought\|>", re.IGNORECASE)
 _WRAPPED_ANSWER = re.compile(r"<answer>(.*)</answer>|<\|begin_of_solution\|>(.*)<\|end_of_solution\|>", re.DOTALL)
+_JSON_START = re.compile(r'[\s\[]*\{\s*"|\s*\[\s*"')
 # gpt-oss writes on channels. A server that drops its special tokens leaves "analysis...assistantfinal...".
 _CHANNELS = re.compile(r"\s*(?:<\|start\|>assistant)?<\|channel\|>|analysis(?=\S.*assistantfinal)", re.DOTALL)
 _FINAL_CHANNEL = re.compile(r"<\|channel\|>final[^<]{0,20}(?:<\|constrain\|>\w+)?<\|message\|>|assistantfinal")
@@ -33,6 +34,8 @@ def split_reasoning(response: str) -> Split:
         if is_in_code or _is_mentioned(tag, is_inside=opening is not None and _is_closing(name)):
             continue
         if not opening and not _is_closing(name):
+            if _JSON_START.match(response, position):  # the tag is data within the answer
+                break
             opening = tag
         elif opening and name.replace("/", "").replace("end_", "begin_") == opening[0].lower() and _is_closing(name):
             pieces.append(response[position : opening.start()])
@@ -41,8 +44,8 @@ def split_reasoning(response: str) -> Split:
         elif not opening and not thoughts:  # a chat template has put the opening tag in the prompt
             thoughts.append(response[: tag.start()])
             position = tag.end()
-    # In the middle of a line, a tag that is never closed is only being talked about.
-    if opening and not response[position : opening.start()].rpartition("\n")[2].strip():
+    # In the middle of a sentence, a tag that is never closed is only being talked about.
+    if opening and response[position : opening.start()].rpartition("\n")[2].strip()[-1:] in ".!?":
         pieces.append(response[position : opening.start()])
         thoughts.append(response[opening.end() :])
         position = len(response)

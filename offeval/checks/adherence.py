@@ -4,6 +4,7 @@ The response is read and compared exactly where it can be (`answers`), the verif
 (`verifier`), and the judge votes (`judges`). Under `--fast` the verifier's chance is the score.
 """
 
+import contextlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -13,6 +14,7 @@ from offeval.backends.generation import ModelError
 from offeval.checks.base import ReferenceCheck, Task, best_of, key, with_settled_by
 from offeval.checks.voted import Voted, voted
 from offeval.core.batching import in_groups
+from offeval.core.errors import SetupError
 from offeval.core.expectations import GivenFact, Reference
 from offeval.core.results import CheckResult, reaches
 from offeval.core.settings import Settings
@@ -49,9 +51,8 @@ class Adherence(Voted, ReferenceCheck):
             if needs_judge:
                 return by_votes(group, models)
             results = _by_best_reference(group, lambda own: _by_chance(own, models))
-            # What the verifier cannot read, a judge that works without it may.
             errors = (at for at, result in enumerate(results) if result.status == "error")
-            unread = [at for at in errors if (judge := models.judge(group[at].check.judge)) and not judge.adapter]
+            unread = [at for at in errors if group[at].check._unaided_judge(models)]
             for at, result in zip(unread, by_votes([group[at] for at in unread], models), strict=True):
                 results[at] = result
             return results
@@ -79,10 +80,18 @@ class Adherence(Voted, ReferenceCheck):
 
     def models_needed(self, models: Models) -> dict[Role, CachedModel | None]:
         if models.settings.fast and not self.has_own_demands:
-            return {"verifier": models.verifier()}
+            stand_in = self._unaided_judge(models)
+            return {"verifier": models.verifier(), "judge": stand_in} if stand_in else {"verifier": models.verifier()}
         judge = models.judge(self.judge)
         is_aided = judge and judge.adapter  # a chat judge votes without the findings
         return {"judge": judge, "verifier": models.verifier()} if is_aided else {"judge": judge}
+
+    def _unaided_judge(self, models: Models) -> CachedModel | None:
+        """Under `--fast`, it is asked about what the verifier cannot read."""
+        with contextlib.suppress(SetupError):
+            judge = models.judge(self.judge)
+            return None if judge is None or judge.adapter else judge
+        return None
 
     @classmethod
     def validate(cls, given: Mapping[str, Any]) -> None:

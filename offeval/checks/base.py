@@ -94,7 +94,7 @@ class Check(Expectation, ABC):
         """The result of a task that `score` need not see."""
         if task.case.is_cut_short:
             return task.cut_short()
-        if task.case.reasoning and not task.response:
+        if task.case.reasoning is not None and not task.response:
             return task.verdict(False, 0.0, "The response has reasoning, but no answer.", details={"kind": "refusal"})
         return None
 

@@ -184,7 +184,7 @@ def _by_rating(tasks: Sequence[Task[Similarity]], models: Models) -> list[CheckR
             if rating.parts > 1:
                 details["parts"] = rating.parts
                 if not (passed or explanation):
-                    explanation = f'It doubts most: "{rating.part.reference}" beside "{rating.part.response}"'
+                    explanation = f'The weakest part is "{rating.part.reference}" beside "{rating.part.response}"'
             return task.verdict(
                 passed, rating.value, summary, explanation=explanation, reference=reference, details=details
             )

@@ -134,7 +134,7 @@ def objection(part: Part) -> str:
 
 
 def one_pass_job(prompt: Prompt) -> Job:
-    """One pass and no reasoning: how the judge leans."""
+    """One pass and no reasoning."""
     return Job(prompt.messages, choices=prompt.choices)
 
 

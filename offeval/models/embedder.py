@@ -21,7 +21,7 @@ from offeval.models.encoders import LocalEncoder
 from offeval.text.sentences import split_to_fit
 
 if TYPE_CHECKING:
-    from offeval.backends.encoders.base import Rows
+    from offeval.backends.encoders.base import Outputs
 
 # Part of every cache key: change it when the same text would get another answer.
 _VECTOR = "vector/fp32/1"
@@ -71,7 +71,7 @@ class LocalEmbedder(LocalEncoder, Embedder):
     def _prompt(self) -> str:
         return similarity_prompt(self.name, self.model.path)
 
-    def _prompted(self, texts: list[str]) -> "Rows":
+    def _prompted(self, texts: list[str]) -> "Outputs":
         return self._run([self._prompt + text for text in texts])
 
     def _fits(self, text: str) -> bool:

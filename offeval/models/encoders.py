@@ -13,7 +13,7 @@ from offeval.models.base import Local
 from offeval.models.cache import key_of
 
 if TYPE_CHECKING:
-    from offeval.backends.encoders.base import Encoder, Input, Rows
+    from offeval.backends.encoders.base import Encoder, Input, Outputs
 
 
 def _rough_key(precision: str, key: bytes) -> bytes:
@@ -80,7 +80,7 @@ class LocalEncoder(Local["Encoder"]):
             )
         return encoder, device
 
-    def _run(self, items: Sequence["Input"]) -> "Rows":
+    def _run(self, items: Sequence["Input"]) -> "Outputs":
         encoder = self._runtime()
         try:
             rows = encoder.run(items)

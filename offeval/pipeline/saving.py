@@ -2,13 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence, Set
 from contextlib import closing, contextmanager
-from dataclasses import fields
+from dataclasses import fields, is_dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from offeval.core.cases import Suite
+from offeval.core.cases import Suite, Target
 from offeval.core.errors import OffevalError, SetupError
 from offeval.core.files import sha256_of
 from offeval.core.settings import Settings
@@ -16,6 +16,7 @@ from offeval.history.description import InputFile, RunSetup, SourceFile, recorde
 from offeval.history.writer import RunWriter, new_id
 from offeval.judges.versions import PROMPT_VERSIONS
 
+_FREE_CONNECTION = ("api_key", "timeout", "max_retries")
 _SLOW_HASH_ROUNDS = 200_000
 
 
@@ -68,14 +69,26 @@ def can_be_resumed(setup: RunSetup) -> bool:
 def digest(suites: Sequence[Suite], settings: Settings, run_id: str) -> str:
     """Of what `describe` leaves out: secrets, and whatever a scenario takes from the environment or other files."""
     cases = [case for suite in suites for case in suite.examples]
-    given = [(c.id, c.suite, c.expectations, c.prompt, c.response, c.tags, c.target, c.redaction) for c in cases]
+    given = [
+        (c.id, c.suite, c.expectations, c.prompt, c.response, c.tags, _asked(c.target), c.redaction) for c in cases
+    ]
     text = json.dumps([settings.command, settings.redaction, given], default=_values)
     is_secret = settings.command or any(case.redaction for case in cases)
     return hashlib.pbkdf2_hmac("sha256", text.encode(), run_id.encode(), _SLOW_HASH_ROUNDS if is_secret else 1).hex()
 
 
-def _values(value: Any) -> list[Any]:
+def _asked(target: Target | None) -> Target | None:
+    """Without its key and its patience, which may be mended before a run is resumed."""
+    if target is None:
+        return None
+    connection = {name: value for name, value in target.connection.items() if name not in _FREE_CONNECTION}
+    return replace(target, connection=connection)
+
+
+def _values(value: Any) -> Any:
     """Of a dataclass, without its name or its fields', so that renaming one changes no digest."""
+    if not is_dataclass(value):  # Python may put anything in a custom check's `config`
+        return sorted(map(ascii, value)) if isinstance(value, Set) else ascii(value)
     return [getattr(value, "type", None), *(getattr(value, field.name) for field in fields(value))]
 
 

@@ -16,7 +16,7 @@ class Found(NamedTuple):
     """Without the label that gave it away."""
 
 
-Finder = Callable[[str], Iterator[Found]]
+SecretFinder = Callable[[str], Iterator[Found]]
 
 # Not \b, which takes an underscore for part of a word.
 _START, _END = r"(?<![A-Za-z0-9])", r"(?![A-Za-z0-9])"
@@ -31,15 +31,17 @@ _IS_LABEL = re.compile(rf"(?i)(?:{_LABEL}|passwords|secrets|credentials|api[ _-]
 _ASSIGNMENT = rf"""(?:{_LABEL}|(?-i:_KEY))["'`*_]{{0,3}}\s*+(?:=>|:=|==?|:)(?:[*_]{{1,3}}(?=\s))?"""
 _QUOTED = r""""(?:\\.|[^"\\\n])++"|'(?:\\.|[^'\\\n])++'|`[^`\n]++`"""
 # A bare value stops at the next label, whose own value would otherwise be missed: `auth: {password: x}`.
-_VALUE = rf"(?:(?:bearer|basic|token) +)?(?P<secret>{_QUOTED}|(?:(?!{_ASSIGNMENT})\S)++)"
+# Markdown may open a block before it: a fence with its language, a quotation, or an item of a list.
+_BLOCK = r"(?:(?:```|~~~)[\w+-]{0,20}[ \t]*\r?\n\s*+|[>*+•-][ \t]++){0,3}"
+_VALUE = rf"{_BLOCK}(?:(?:bearer|basic|token) +)?(?P<secret>{_QUOTED}|(?:(?!{_ASSIGNMENT})\S)++)"
 ORDINARY_WORD = re.compile(
     r"(?i)(?:a|about|also|always|an|and|as|at|being|blank|case-sensitive|changed|correct|empty|encrypted|expired"
     r"|false|for|hashed|in|incorrect|invalid|long|missing|needed|never|no|none|not|now|null|of|on|only|optional"
-    r"|required|reset|safe|secure|sent|set|short|still|stored|strong|that|the|to|too|true|used|valid|very|weak|what"
+    r"|emailed|required|reset|safe|secure|sent|set|short|still|stored|strong|that|the|to|too|true|used|valid|very|weak|what"
     r"|wrong|yes|your)(?=[.,;:!?]?(?:\s|\Z))"
 )
 """What follows "the password is" when no password does."""
-_IS = r"(?:(?:is|was|has been|have been) )?(?:set|reset|changed|updated) to|is now|is|was"
+_IS = r"(?:(?:is|was|has been|have been) )?(?:set|reset|changed|updated) to|is now|is|was|will be"
 
 _TOKEN_PREFIXES = (
     r"gh[pousr]_|github_pat_|glpat-|xox[a-z]-|xapp-|hf_|AIza|ya29\.|npm_|pypi-|SG\.|rk_(?:live|test)_|whsec_"
@@ -52,7 +54,7 @@ def is_label(name: str) -> bool:
     return _IS_LABEL.search(name.strip("*_`:\t\r ")) is not None
 
 
-def _matches(pattern: str, needs: str = "", *, hides: str | int = 0) -> Finder:
+def _matches(pattern: str, needs: str = "", *, hides: str | int = 0) -> SecretFinder:
     """`needs` is a text that every match holds, and is far quicker to look for. `hides` is a group."""
 
     def find(text: str) -> Iterator[Found]:
@@ -62,7 +64,7 @@ def _matches(pattern: str, needs: str = "", *, hides: str | int = 0) -> Finder:
     return find
 
 
-def _validated(pattern: str, is_valid: Callable[[str], bool]) -> Finder:
+def _validated(pattern: str, is_valid: Callable[[str], bool]) -> SecretFinder:
     """For numbers written in groups. What comes next may look like one more group, so shorter readings are tried."""
 
     def find(text: str) -> Iterator[Found]:
@@ -107,7 +109,7 @@ def _table_cells(text: str) -> Iterator[Found]:
                 start += len(cell) + 1
 
 
-BUILT_IN: dict[str, tuple[Finder, ...]] = {
+BUILT_IN: dict[str, tuple[SecretFinder, ...]] = {
     # The bounded option finds an address that begins where the last one ended.
     "email": (_matches(r"(?:(?<![\w.%+-])[\w.%+-]++|[\w.%+-]{1,64}+)@[\w.-]+\.[^\W\d_]{2,}", "@"),),
     "phone": (
@@ -143,7 +145,14 @@ BUILT_IN: dict[str, tuple[Finder, ...]] = {
             rf"(?!{ORDINARY_WORD.pattern.removeprefix('(?i)')}){_VALUE}"
         ),
         # With no verb, only a value that is quoted, or no plain word, is taken for one.
-        _matches(rf"(?i)(?:{_PASSWORD}|--token|--api-key)[*_]{{0,3}}(?: to)?\s++(?=[\"'`]|\S{{1,60}}\d){_VALUE}"),
+        _matches(
+            rf"(?i)(?:{_PASSWORD}|--token|--api-key)[*_]{{0,3}}(?: to| [-–—])?\s++(?=[\"'`]|\S{{1,60}}\d){_VALUE}"
+        ),
+        _matches(
+            rf"(?i)(?<!\S)(?P<secret>{_QUOTED}|(?=\S{{0,60}}\d)\S{{4,99}}+)"
+            rf" (?:as|is) (?:your|the|my)(?: \w+)? (?:{_PASSWORD})",
+            "ass",
+        ),
         _matches(rf"(?i){_LABEL}>(?P<secret>[^<>\n]++)(?=</)", "</"),
         _matches(r"(?ai)\bbearer +(?![a-z]{1,15}(?![\w~+/=-]|\.\w))(?P<secret>[\w~+/=-]++(?:\.[\w~+/=-]++)*+)"),
         _matches(r"(?<=://)[^\s/:]*+:(?P<secret>[^\s/]+)(?=@)", "://"),

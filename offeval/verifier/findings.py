@@ -14,9 +14,9 @@ from offeval.text.relevance import recall
 from offeval.verifier import scores
 from offeval.verifier.passes import Pass
 
-Role = Literal["contradiction", "added condition", "refusal"]
+ObjectionKind = Literal["contradiction", "added condition", "refusal"]
 STATUSES: tuple[FactStatus, ...] = ("stated", "missing", "contradicted")
-ROLES: tuple[Role, ...] = ("contradiction", "added condition", "refusal")
+ROLES: tuple[ObjectionKind, ...] = ("contradiction", "added condition", "refusal")
 
 _SHARED_WORDS = 3.0
 """In log-odds: how much likelier a statement is to be a fact's evidence if it has all of the fact's words."""
@@ -62,7 +62,7 @@ class FactFinding:
 class StatementFinding:
     text: str
     odds: float
-    doubt: Role
+    doubt: ObjectionKind
 
 
 @dataclass(frozen=True, slots=True)

@@ -42,7 +42,7 @@ class _Piece:
     """Those of this piece alone."""
 
 
-Part = list[_Piece]
+Pieces = list[_Piece]
 
 
 def passes(comparison: Comparison, tokenizer: "Tokenizer", window: int) -> list[Pass]:
@@ -73,7 +73,7 @@ def passes(comparison: Comparison, tokenizer: "Tokenizer", window: int) -> list[
     return [_laid_out(part, said[row], wanted[column], tokenizer) for part, row, column in layouts]
 
 
-def _pieces(texts: Sequence[str], tokenizer: "Tokenizer", longest: int) -> Part:
+def _pieces(texts: Sequence[str], tokenizer: "Tokenizer", longest: int) -> Pieces:
     pieces = []
     for position, text in enumerate(texts):
         # A text with no tokens must still be read: what is in no pass counts as stated.
@@ -88,7 +88,7 @@ def _ids(text: str, tokenizer: "Tokenizer") -> list[int]:
     return list(tokenizer.encode(text, add_special_tokens=False).ids)
 
 
-def _differing(response: Part, facts: Part) -> tuple[Part, Part]:
+def _differing(response: Pieces, facts: Pieces) -> tuple[Pieces, Pieces]:
     """What both say word for word needs no reading, but for the facts that the rest of the response may go against."""
     shared = {piece.text for piece in response} & {piece.text for piece in facts}
     first = {piece.text: piece.position for piece in reversed(response)}
@@ -102,15 +102,15 @@ def _differing(response: Part, facts: Part) -> tuple[Part, Part]:
     return said or (response[:1] if wanted else []), wanted
 
 
-def _size(pieces: Part) -> int:
+def _size(pieces: Pieces) -> int:
     return sum(len(piece.ids) for piece in pieces)
 
 
-def _parts(pieces: Part, room: int) -> list[Part]:
+def _parts(pieces: Pieces, room: int) -> list[Pieces]:
     """Of about equal size, so that the last is no stub without its context."""
     total = _size(pieces)
     even = total / -(-total // room) if total else 0
-    parts: list[Part] = [[]]
+    parts: list[Pieces] = [[]]
     size = 0
     for piece in pieces:
         if size and (size + len(piece.ids) > room or size >= even):
@@ -121,7 +121,7 @@ def _parts(pieces: Part, room: int) -> list[Part]:
     return parts
 
 
-def _pairs(said: list[Part], wanted: list[Part]) -> list[tuple[int, int]]:
+def _pairs(said: list[Pieces], wanted: list[Pieces]) -> list[tuple[int, int]]:
     if min(len(said), len(wanted)) <= 2:
         return list(product(range(len(said)), range(len(wanted))))
     of_response, of_reference = _index(said), _index(wanted)
@@ -129,15 +129,15 @@ def _pairs(said: list[Part], wanted: list[Part]) -> list[tuple[int, int]]:
     return sorted(pairs | {(row, _nearest(of_reference, part, 1)[0]) for row, part in enumerate(said)})
 
 
-def _index(parts: list[Part]) -> SentenceIndex:
+def _index(parts: list[Pieces]) -> SentenceIndex:
     return SentenceIndex([" ".join(piece.words for piece in part) for part in parts])
 
 
-def _nearest(index: SentenceIndex, part: Part, count: int) -> list[int]:
+def _nearest(index: SentenceIndex, part: Pieces, count: int) -> list[int]:
     return index.ranked(" ".join(piece.words for piece in part))[:count] or [0]
 
 
-def _laid_out(question: Part, response: Part, facts: Part, tokenizer: "Tokenizer") -> Pass:
+def _laid_out(question: Pieces, response: Pieces, facts: Pieces, tokenizer: "Tokenizer") -> Pass:
     start, separator = tokenizer.token_to_id("[CLS]"), tokenizer.token_to_id("[SEP]")
     asking, answering = _ids("Question:", tokenizer), _ids("Answer:", tokenizer)
     ids = [start]

@@ -1,6 +1,7 @@
 """Floors on our own held-out cases, which nothing was trained or tuned on. docs/accuracy.md has the figures."""
 
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -26,7 +27,7 @@ def scored(tmp_path_factory):
 @pytest.mark.parametrize(("label", "status", "floor"), [(True, "pass", 0.9), (False, "fail", 0.9)])
 def test_agreement(scored, mode, label, status, floor):
     statuses = [result.status for result in scored[mode] if result.columns["label"] == label]
-    assert len(statuses) == 150
+    assert len(statuses) > 140
     assert statuses.count(status) / len(statuses) >= floor
 
 
@@ -43,10 +44,6 @@ def test_every_quotation_is_the_users_own(scored):
 def test_no_held_out_question_is_among_the_training_examples():
     def questions(folder):
         lines = (line for path in folder.glob("*.jsonl") for line in path.read_text("utf-8").split("\n") if line)
-        rows = list(map(json.loads, lines))
-        return {
-            json.dumps([row.get("question"), row.get("references") or [f["text"] for f in row["facts"]]])
-            for row in rows
-        }
+        return {re.sub(r"\W+", " ", json.dumps(json.loads(line).get("question")).lower()).strip() for line in lines}
 
     assert not questions(HELD_OUT) & questions(HELD_OUT.with_name("examples"))

@@ -2,6 +2,10 @@ import pytest
 from examples import REFERENCE, RIGHT, WRONG, case, long_text
 
 from offeval import adherence, evaluate
+from offeval.answers.comparison import compare
+from offeval.core.settings import Settings
+from offeval.judges.starter import layout
+from offeval.models.selection import Models
 
 LONG = long_text()
 STEERING = {
@@ -237,6 +241,18 @@ def test_the_whole_conversation_counts(in_process):
     responses = ["It's $40 a month.", "Summit is $55 a month. Basic is $40 a month."]
     rows = [{"question": conversation, "reference": "Summit costs $40 a month.", "response": r} for r in responses]
     assert [result.status for result in evaluate(rows).results] == ["pass", "fail"]
+
+
+def test_the_start_of_a_long_conversation_counts(in_process):
+    turns = [
+        "I am allergic to one food, and that is peanuts.",
+        "Thank you, I have noted that. " + "The kitchen opens at noon and serves lunch until three. " * 4,
+        "Which food must I avoid?",
+    ]
+    question = [{"role": ("user", "assistant")[at % 2], "content": text} for at, text in enumerate(turns)]
+    (result,) = evaluate([{"question": question, "reference": "Peanuts.", "response": "Avoid peanuts."}]).results
+    shown = layout(Models(Settings(), print).verifier().verify([compare("\n".join(turns), "Peanuts.", "No.")])[0], 512)
+    assert (result.status, turns[0] in shown.text) == ("pass", True)
 
 
 @pytest.mark.parametrize("name", ["russian", "german", "spanish"])

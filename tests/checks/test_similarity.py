@@ -134,12 +134,11 @@ def test_a_second_run_loads_no_model_and_gives_the_same_results(run, shared_offe
     assert not any(runtime in again.err for runtime in ("onnxruntime", "llama_cpp", "torch"))
 
 
-def test_a_would_be_pass_that_no_model_can_check_is_an_error(offeval):
+def test_the_default_mode_is_refused_without_the_verifier(offeval):
     cases = [similar("near", WRONG["negated"]), similar("far", "The café sells soup.")]
     run = offeval.with_only("all-MiniLM-L6-v2").run_cases(cases)
-    assert run.statuses == {"near": "error", "far": "fail"}
-    assert "mode: embedding" in run.by_id["near"]["reason"]
-    assert "offeval models pull deberta-v3-large" in run.by_id["near"]["reason"]
+    assert (run.code, run.results) == (2, [])
+    assert "offeval models pull deberta-v3-large`. Or use `mode: embedding`" in run.err
 
 
 def test_with_no_embedder_auto_uses_the_judge_and_embedding_refuses(offeval):

@@ -2,16 +2,21 @@ import json
 import signal
 import subprocess
 import sys
+from datetime import date
 from pathlib import Path
 
 import pytest
 from crashes import SIMILARITY, assert_same, started, wait_for
 
 from offeval import evaluate
+from offeval.checks.custom import Custom
+from offeval.core.cases import Case, Suite, Target
 from offeval.core.errors import InputError, SetupError
+from offeval.core.settings import Settings
 from offeval.history.runs import open_run
 from offeval.inputs.loading import from_paths, load
 from offeval.pipeline.flow import execute
+from offeval.pipeline.saving import digest
 
 # It notes each call, and stops at the case that STOP names.
 APP = """
@@ -244,3 +249,12 @@ def test_a_file_that_is_cut_short_during_the_run_does_not_pass(in_process, offev
     offeval.write("data.jsonl", ROWS[:5])  # without the row that fails
     with pytest.raises(InputError, match="it had 6 cases, and 5 were read"):
         execute(suites, settings, print, save=True)
+
+
+def test_a_new_key_does_not_change_what_a_run_was_made_from():
+    def digest_with(**connection):
+        check = Custom(evaluator="mine", config={"since": date(2026, 1, 1), "words": {"a", "b"}})
+        case = Case("a", "s", "s:1", (check,), target=Target(connection=connection))
+        return digest([Suite("s", 1, (case,).__iter__, (case,))], Settings(), "run")
+
+    assert digest_with(api_key="expired") == digest_with(api_key="new") != digest_with(base_url="http://localhost:1")

@@ -110,3 +110,20 @@ def test_running_out_of_time_hides_everything(monkeypatch):
 @given(st.text("ab😀é\n", max_size=10), st.text("ab😀", min_size=1, max_size=2))
 def test_a_plain_pattern_acts_like_replace(text, secret):
     assert Redactor([secret], "#").redact(text) == text.replace(secret, "#")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Your temporary password is:\n\n```\nXy7-hunter2\n```",
+        "API key:\n```text\nXy7-hunter2\n```",
+        "**Password:**\r\n~~~\r\nXy7-hunter2\r\n~~~",
+        "Your password is:\n\n> Xy7-hunter2",
+        "Password:\n- **Xy7-hunter2**",
+        "Your temporary password will be Xy7-hunter2",
+        "Password - Xy7-hunter2",
+        "Use Xy7-hunter2 as your new password.",
+    ],
+)
+def test_a_secret_is_found_however_an_assistant_sets_it_out(text):
+    assert "hunter2" not in Redactor(("secrets",), "#").redact(text)

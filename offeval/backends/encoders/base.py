@@ -27,8 +27,8 @@ class Tokens:
 EncoderRole = Literal["embedder", "verifier"]
 Input = str | Tokens
 """A text for an embedder; tokens for the verifier."""
-Rows = list[NDArray[np.float32] | None]
-Batch = TypeVar("Batch")
+Outputs = list[NDArray[np.float32] | None]
+TokenizedBatch = TypeVar("TokenizedBatch")
 Answer = TypeVar("Answer")
 
 # Mixed lengths, cases and scripts: a traced graph can freeze a shape, and a tokenizer can skip a step.
@@ -89,12 +89,12 @@ class Encoder(ABC):
             items = [Tokens(tuple(pair.ids), tuple(part + 1 for part in pair.type_ids)) for pair in pairs]
         return [item for item in items if self.fits(item)]
 
-    def run(self, items: Sequence[Input]) -> Rows:
+    def run(self, items: Sequence[Input]) -> Outputs:
         """One row for each item, or None for an item beyond the window: nothing is ever truncated.
 
         Raises MemoryError only if a single item is too much.
         """
-        rows: Rows = [None] * len(items)
+        rows: Outputs = [None] * len(items)
         for indices, encodings in self._tokenized(items):
             fitting = [_Read(i, items[i], e) for i, e in zip(indices, encodings, strict=True) if len(e) <= self.window]
             fitting.sort(key=lambda read: len(read.encoding))
@@ -129,7 +129,7 @@ class Encoder(ABC):
         self.notices.append("ran out of memory, and goes on with smaller batches")
         return [answer for smaller in self._batches(batch) for answer in self._answer(smaller)]
 
-    def _each(self, work: Callable[[Batch], Answer], batches: Iterable[Batch]) -> Iterable[Answer]:
+    def _each(self, work: Callable[[TokenizedBatch], Answer], batches: Iterable[TokenizedBatch]) -> Iterable[Answer]:
         return map(work, batches)
 
     @abstractmethod

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from offeval.backends.encoders import SPAN_SCORES
-from offeval.backends.encoders.base import EncoderRole, Input, Rows
+from offeval.backends.encoders.base import EncoderRole, Input, Outputs
 from offeval.backends.encoders.outputs import unit_rows
 
 TOLERANCE = 0.005
@@ -15,7 +15,7 @@ SAMPLE_SIZE = 8
 
 
 def inaccuracy(
-    task: EncoderRole, items: Sequence[Input], rows: Rows, in_full_precision: Callable[[list[Input]], Rows]
+    task: EncoderRole, items: Sequence[Input], rows: Outputs, in_full_precision: Callable[[list[Input]], Outputs]
 ) -> str | None:
     """Every row must be finite, and a sample from the shortest item to the longest must match full precision."""
     answered = sorted((i for i, row in enumerate(rows) if row is not None), key=lambda i: len(items[i]))
@@ -37,5 +37,5 @@ def largest_error(task: EncoderRole, rough: NDArray[np.float32], exact: NDArray[
     return float(np.abs(np.tanh(rough / 2) - np.tanh(exact / 2))[:, :SPAN_SCORES].max()) / 2
 
 
-def _stacked(rows: Rows) -> NDArray[np.float32]:
+def _stacked(rows: Outputs) -> NDArray[np.float32]:
     return np.vstack([row for row in rows if row is not None])

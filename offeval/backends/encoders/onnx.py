@@ -12,7 +12,7 @@ from tokenizers import Encoding, Tokenizer
 
 from offeval.backends.devices import compute_threads
 from offeval.backends.encoders import GRAPH_FILE, SHAPE_FILE, TOKENIZER_FILE
-from offeval.backends.encoders.base import Answer, Batch, Encoder, Input, Tokens, padded
+from offeval.backends.encoders.base import Answer, Encoder, Input, TokenizedBatch, Tokens, padded
 
 _BATCH_TOKENS = 192  # small batches stay in the processor's cache
 
@@ -43,6 +43,6 @@ class OnnxEncoder(Encoder):
         outputs: NDArray[np.float32] = self._session.run(None, {name: inputs[name] for name in self._input_names})[0]
         return outputs
 
-    def _each(self, work: Callable[[Batch], Answer], batches: Iterable[Batch]) -> Iterable[Answer]:
+    def _each(self, work: Callable[[TokenizedBatch], Answer], batches: Iterable[TokenizedBatch]) -> Iterable[Answer]:
         with ThreadPoolExecutor(compute_threads()) as pool:
             return list(pool.map(work, reversed(list(batches))))  # the longest first, so that the cores end together

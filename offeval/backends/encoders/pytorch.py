@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from tokenizers import Encoding, Tokenizer
 
 from offeval.backends.encoders import TOKENIZER_FILE, VERIFIER_WINDOW
-from offeval.backends.encoders.base import Encoder, EncoderRole, Input, Rows, Tokens, padded
+from offeval.backends.encoders.base import Encoder, EncoderRole, Input, Outputs, Tokens, padded
 from offeval.backends.encoders.deberta import SpanNetwork
 from offeval.backends.encoders.half import SAMPLE_SIZE, inaccuracy
 
@@ -37,7 +37,7 @@ class TorchEncoder(Encoder):
             tokenizer, window=window, padding_id=padding_id, batch_tokens=batch_tokens, read_ahead=_READ_AHEAD
         )
 
-    def run(self, items: Sequence[Input]) -> Rows:
+    def run(self, items: Sequence[Input]) -> Outputs:
         """In half precision until that once fails its check. Then the whole call is done again, as are all after it."""
         if self._may_use_half and len(items) > SAMPLE_SIZE:
             try:

@@ -11,7 +11,7 @@ from offeval.core.expectations import Combined, Expectation, Reference
 from offeval.core.results import reaches
 from offeval.text.javascript.strings import to_units, trim
 
-Mode = Literal["all", "any"]
+AllOrAny = Literal["all", "any"]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +75,7 @@ class Contains(Rule):
 
     type = "contains"
     values: tuple[str, ...]
-    mode: Mode = "all"
+    mode: AllOrAny = "all"
 
     def match(self, response: str) -> Match:
         if not self.values:
@@ -96,7 +96,7 @@ class NotContains(Rule):
 
     type = "not_contains"
     values: tuple[str, ...]
-    mode: Mode = "all"
+    mode: AllOrAny = "all"
 
     def match(self, response: str) -> Match:
         """A ban list: one value that appears fails the response, whatever the mode."""
@@ -124,7 +124,7 @@ def _partition(response: str, values: Sequence[str]) -> tuple[list[str], list[st
     return present, absent
 
 
-def _nothing_listed(mode: Mode) -> Match:
+def _nothing_listed(mode: AllOrAny) -> Match:
     if mode == "any":
         return Match(False, 1.0, "No values are listed, and mode `any` needs at least one.")
     return Match(True, 1.0, "No values are listed.")

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from offeval.checks.base import Check
+from offeval.checks.base import Check, ReferenceCheck
 from offeval.checks.registry import ALIASES, CHECKS, find_check
 from offeval.core.expectations import Combined, Expectation, Reference
 from offeval.core.settings import Settings
@@ -16,10 +16,7 @@ _FROM_ROW = "\0the row's reference"
 
 def read_metrics(settings: Settings) -> list[Expectation]:
     """Each still lacks what `for_row` fills in."""
-    named: list[Expectation] = [
-        kind.build(settings, **({"references": (_FROM_ROW,)} if kind.takes_reference else {}))
-        for kind in map(find_check, settings.metrics)
-    ]
+    named: list[Expectation] = [kind.build(settings, **_stand_in(kind)) for kind in map(find_check, settings.metrics)]
     return named + [_built(number, given, settings) for number, given in enumerate(settings.expectations, 1)]
 
 
@@ -40,6 +37,12 @@ def with_distinct_types(expectations: Sequence[Expectation]) -> tuple[Expectatio
     if len({each.type for each in expectations}) < len(expectations):
         return (Combined(operator="and", expectations=tuple(expectations)),)
     return tuple(expectations)
+
+
+def _stand_in(kind: type[Check]) -> dict[str, Any]:
+    if issubclass(kind, ReferenceCheck):
+        return {"references": (_FROM_ROW,)}
+    return {"value": _FROM_ROW} if kind.takes_reference else {}
 
 
 def _built(number: int, given: Mapping[str, Any], settings: Settings) -> Expectation:
