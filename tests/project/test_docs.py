@@ -3,10 +3,11 @@
 import re
 import runpy
 import shlex
+import shutil
 import tomllib
 
 import pytest
-from doc_examples import ROOT, blocks
+from doc_examples import ROOT, blocks, lenient_verifier
 
 from offeval.inputs.settings.file import read_settings
 
@@ -17,7 +18,7 @@ def prose(path):
     return re.sub(r"^```.*?^```", "", path.read_text("utf-8"), flags=re.DOTALL | re.MULTILINE)
 
 
-def follow(page, offeval):
+def follow(page, offeval, under=()):
     """Writes its files and runs its commands, in order. A command exits 0 unless its comment says otherwise."""
     text, shown = (DOCS / page).read_text("utf-8"), ""
     for language, name, block in re.findall(r'^```(\w+)(?: title="(.*?)")?\n(.*?)^```', text, re.DOTALL | re.MULTILINE):
@@ -25,10 +26,12 @@ def follow(page, offeval):
             offeval.write(name, block)
         elif language == "text":
             assert set(block.splitlines()) <= set(shown.splitlines()), shown
+        elif language == "json":
+            assert any(block in path.read_text("utf-8") for path in DOCS.glob("examples/*")), block
         else:
             for line in block.splitlines():
                 program, *arguments = shlex.split(line, comments=True)
-                finished, code = offeval(*arguments), re.search(r"# exits (\d)", line)
+                finished, code = offeval(*arguments, under=under), re.search(r"# exits (\d)", line)
                 assert (program, finished.code) == ("offeval", int(code[1]) if code else 0), (line, finished)
                 shown = finished.out
     return shown
@@ -108,6 +111,32 @@ def test_how_to_calibrate(offeval):
 def test_how_to_gate_a_build(offeval):
     follow("how-to/gate-ci.md", offeval)
     assert "<failure" in (offeval.folder / "junit.xml").read_text()
+
+
+@pytest.mark.parametrize("page", ["from-other-tools", "correct", "flaky-cases"])
+def test_the_short_guides(offeval, page):
+    follow(f"how-to/{page}.md", offeval)
+
+
+def test_how_to_teach_your_standard(offeval, tiny_deberta):
+    """A verifier in miniature stands in for the real one, which takes minutes to tune."""
+    shutil.copytree(DOCS / "examples", offeval.folder, dirs_exist_ok=True)
+    offeval.with_only().write(
+        "offeval.yaml", {"verifier": str(lenient_verifier(tiny_deberta, offeval.folder / "tiny"))}
+    )
+    calls = offeval.folder / "calls.log"
+    calls.touch()
+    strace = ("strace", "-f", "--seccomp-bpf", "--trace=connect,sendto,sendmsg,sendmmsg", "-A", "-o", calls)
+    follow("how-to/teach-your-standard.md", offeval, under=strace if shutil.which("strace") else ())
+    assert "AF_INET" not in calls.read_text()
+    assert (offeval.folder / "report.html").exists()
+
+    answer = "A day's hire costs $25."
+    log = (DOCS / "examples/chats.jsonl").read_text("utf-8")
+    offeval.write("chats.jsonl", log.replace(answer, f"{answer} You could have looked that up yourself."))
+    gated = offeval.run("chats.jsonl", "--baseline")
+    assert (gated.code, gated.statuses["day-hire-1"]) == (1, "fail")
+    assert "1 worse" in gated.out
 
 
 def test_the_shipped_examples(offeval):
