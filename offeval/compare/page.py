@@ -7,6 +7,7 @@ from pathlib import Path
 
 from offeval.compare.comparison import SCORE_TOLERANCE, RunComparison, describe
 from offeval.compare.pairing import PairedCase, pair_up
+from offeval.compare.render import tally_summary
 from offeval.history.runs import Record
 from offeval.history.scorecards import Scorecard, ScoredCase
 from offeval.reports.pages.rendering import Histogram, write_page
@@ -35,6 +36,7 @@ def write_comparison_page(path: Path, comparison: RunComparison) -> None:
         tags=_by_tag(comparison),
         max_groups=MAX_GROUPS,
         describe=describe,
+        tally_summary=tally_summary,
         tones=_TONES,
         states=[(state, len(pairs)) for state, pairs in groups.items()],
         rows=rows,

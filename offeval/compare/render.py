@@ -11,7 +11,7 @@ from offeval.core.results import Summary
 from offeval.core.statistics import CONFIDENCE, PairedChange
 from offeval.history.runs import Record
 from offeval.history.scorecards import Scorecard, ScoredCase
-from offeval.reports.terminal import columns, one_line, percent, plural, shortened, tally_text
+from offeval.reports.terminal import columns, one_line, percent, plural, share_text, shortened, tally_text
 
 MAX_LISTED = 20
 """Of each kind of change."""
@@ -64,7 +64,7 @@ def tally_summary(card: Scorecard) -> str:
         flaky = sum(case.is_flaky for case in card.cases)
         counts = f"{tally.passed:,} always passed, {flaky:,} flaky, {tally.total - tally.passed - flaky:,} never passed"
         errors = f", {tally.errors:,} with an error" if tally.errors else ""
-        return f"{counts}{errors} (pass rate {_percent(card.pass_rate)})"
+        return f"{counts}{errors} (pass rate {share_text(card.pass_rate)})"
     return f"{tally_text(tally)} (pass rate {percent(tally.passed, tally.total)})"
 
 
@@ -76,7 +76,7 @@ def counts_sentence(comparison: RunComparison) -> str:
 def statistics_table(comparison: RunComparison) -> list[list[str]]:
     rows = [["Statistic", "Cases", "Before", "After", "Change", f"{CONFIDENCE:.0%} interval", "p", "Test"]]
     rate, score = comparison.pass_rate, comparison.score
-    rates = [_percent(share) for share in (rate.before, rate.after)]
+    rates = [share_text(share) for share in (rate.before, rate.after)]
     rows.append(_statistics_row("pass rate", rate, rates, ".1%"))
     if score:
         rows.append(_statistics_row("mean score", score, [f"{score.before:.3f}", f"{score.after:.3f}"], ".3f"))
@@ -103,10 +103,6 @@ def _statistics_row(name: str, moved: PairedChange, means: Sequence[str], form: 
     interval = f"{moved.interval[0]:+{form}} to {moved.interval[1]:+{form}}" if moved.interval else "none"
     p_value = "none" if moved.p_value is None else f"{moved.p_value:.3g}"
     return [name, f"{moved.cases:,}", *means, f"{moved.change:+{form}}", interval, p_value, moved.test]
-
-
-def _percent(share: float) -> str:
-    return percent(round(share * 10**12), 10**12)
 
 
 def _state(case: ScoredCase) -> str:

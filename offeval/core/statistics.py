@@ -35,6 +35,11 @@ def wilson_interval(passed: float, total: int) -> tuple[float, float]:
     return 0.0 if passed == 0 else centre - margin, 1.0 if passed == total else centre + margin
 
 
+def interval_over_cases(passed: int, attempts: int, cases: int) -> tuple[float, float]:
+    """Attempts at one case are not independent, so the interval is as wide as the number of cases makes it."""
+    return wilson_interval(passed * cases / max(attempts, 1), cases)
+
+
 def pass_rate_change(before: Sequence[float], after: Sequence[float]) -> PairedChange:
     """Each value is the share of a case's attempts that passed."""
     if not {*before, *after} <= {0, 1}:

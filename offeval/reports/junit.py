@@ -74,8 +74,9 @@ def _test_case(record: Record, case: CaseTally | None, seen: Counter[tuple[str, 
         message = f"{attempts_sentence(case)} {result.reason}" if case else result.reason
         fault = SubElement(element, tag, message=one_line(shortened(message)), type=one_line(kind))
         fault.text = unstyled(case_block(result, verbose=False))
-    elif "correction" in record:
-        SubElement(element, "system-out").text = one_line(correction_text(CaseResult.from_dict(record)))
-    if case:
-        SubElement(element, "system-out").text = attempts_sentence(case)
+    notes = [attempts_sentence(case)] if case else []
+    if record["status"] == "pass" and "correction" in record:
+        notes.append(one_line(correction_text(CaseResult.from_dict(record))))
+    if notes:  # servers read only one such element
+        SubElement(element, "system-out").text = " ".join(notes)
     return element

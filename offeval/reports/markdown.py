@@ -6,7 +6,7 @@ from pathlib import Path
 
 from offeval.core.files import replacing
 from offeval.core.results import CaseResult, Summary
-from offeval.core.statistics import CONFIDENCE, wilson_interval
+from offeval.core.statistics import CONFIDENCE, interval_over_cases
 from offeval.history.runs import Record, Run, leaf_checks
 from offeval.reports.terminal import (
     attempt_name,
@@ -16,9 +16,9 @@ from offeval.reports.terminal import (
     one_line,
     pass_rate_rows,
     percent,
-    plural,
     repeats_sentence,
     shortened,
+    size_text,
     tally_text,
     usage_rows,
 )
@@ -56,13 +56,10 @@ def _run_blocks(run: Run, gate: Iterable[str]) -> Iterator[str]:
         has_room = record["status"] in shown and len(shown[record["status"]]) < MAX_CASES
         if has_room and is_first(record["suite"], record["id"], record["status"], record.get("repeat")):
             shown[record["status"]].append(record)
-    # Attempts at one case are not independent, so the interval is as wide as the number of cases makes it.
-    cases = summary.case_count
-    low, high = wilson_interval(summary.passed * cases / max(summary.total, 1), cases)
-    attempts = f"{plural(summary.total, 'attempt')} at " if summary.repeats.cases else ""
+    low, high = interval_over_cases(summary.passed, summary.total, summary.case_count)
     yield f"## offeval: {tally_text(summary)}"
     yield (
-        f"Pass rate **{percent(summary.passed, summary.total)}** of {attempts}{plural(cases, 'case')} "
+        f"Pass rate **{percent(summary.passed, summary.total)}** of {size_text(summary)} "
         f"({CONFIDENCE:.0%} interval {low:.1%} to {high:.1%})."
     )
     if summary.corrected:

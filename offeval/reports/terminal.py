@@ -165,8 +165,12 @@ def summary_lines(outcome: Outcome, *, verbose: bool = False) -> Iterator[str]:
 
 
 def totals_text(summary: Summary) -> str:
+    return f"of {size_text(summary)} (pass rate {percent(summary.passed, summary.total)})"
+
+
+def size_text(summary: Summary) -> str:
     attempts = f"{plural(summary.total, 'attempt')} at " if summary.repeats.cases else ""
-    return f"of {attempts}{plural(summary.case_count, 'case')} (pass rate {percent(summary.passed, summary.total)})"
+    return attempts + plural(summary.case_count, "case")
 
 
 def usage_rows(summary: Summary) -> Iterator[tuple[str, str]]:
@@ -207,6 +211,11 @@ def pass_rate_rows(summary: Summary, limit: int) -> list[list[str]]:
 
 def attempts_sentence(case: CaseTally) -> str:
     return f"{'Flaky: passed' if case.flaky else 'Passed'} {case.passed} of {plural(case.total, 'attempt')}."
+
+
+def share_text(share: float) -> str:
+    """As `percent` gives it, for a share that is no ratio of two counts, such as the mean of the cases' rates."""
+    return percent(round(share * 10**12), 10**12)
 
 
 def model_lines(models: Iterable[ModelUse], width: int = 15) -> Iterator[str]:

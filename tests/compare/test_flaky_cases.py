@@ -9,6 +9,7 @@ from examples import asks
 
 from offeval.compare.baselines import read_baseline, write_baseline
 from offeval.compare.comparison import compare
+from offeval.compare.page import write_comparison_page
 from offeval.core.errors import InputError
 from offeval.history.scorecards import Scorecard, ScoredCase
 
@@ -108,3 +109,10 @@ def test_the_gate(offeval):
     compared = json.loads(offeval("compare", "default", "--json", "-o", "page.html").out)
     assert [(each["id"], each["after"]["passes"]) for each in compared["regressed"]] == [("a", 1)]
     assert (compared["pass_rate"]["cases"], compared["after"]["pass_rate"]) == (2, 0.5)
+
+
+def test_the_page_gives_the_mean_of_the_cases_rates(tmp_path):
+    write_comparison_page(tmp_path / "page.html", compare(card((5, 5), (3, 5)), card((5, 5), (2, 5))))
+    page = (tmp_path / "page.html").read_text()
+    assert "from 80% to 70%" in page
+    assert "1 always passed, 1 flaky, 0 never passed (pass rate 70%)" in page

@@ -265,3 +265,23 @@ def test_what_only_looks_like_markdown_stays_as_it_is(text):
 @given(st.lists(st.sampled_from([*"*_`|>#-[]()!\\\n ", "\n\n", "```", "\n|-|-|\n", "1. ", "](", "word"])).map("".join))
 def test_formatting_hides_no_word(text):
     assert words_in(formatted(text) or [text]).count("word") == text.count("word")
+
+
+@pytest.mark.parametrize("width", [1280, 390])
+def test_a_repeated_run_has_the_terminals_totals_its_flaky_cases_and_its_times(visit, tmp_path, width):
+    def attempt(name, number, status):
+        check = CheckResult("exact", status, float(status == "pass"), "Compared.")
+        return CaseResult(name, "shop", "Q", "A", (check,), ("sale",), repeat=number, seconds=number)
+
+    statuses = {"steady": ["pass"] * 3, "shaky": ["pass", "fail", "fail"]}
+    results = [attempt(name, *each) for name, own in statuses.items() for each in enumerate(own, 1)]
+    page = visit(page_of(results, tmp_path))
+    page.set_viewport_size({"width": width, "height": 900})
+    expect(page.locator("body")).to_contain_text("6 attempts at 2 cases")
+    expect(page.locator("#summary")).to_contain_text("Response time: median 2.00 s, p95 3.00 s")
+    for section in ("#summary", "#tags"):  # of two cases. Six would give 30% to 90.3%.
+        expect(page.locator(section)).to_contain_text("15.9% to 95.5%")
+    expect(page.locator("#repeats")).to_contain_text("2 cases asked 3 times: 1 always passed, 1 flaky, 0 never passed.")
+    assert page.evaluate("document.documentElement.scrollWidth") <= width
+    page.get_by_text("Show the flaky cases").click()
+    assert sorted(ids(page)) == [f"shaky (attempt {number})" for number in (1, 2, 3)]

@@ -57,6 +57,14 @@ def test_each_attempt_is_a_result_and_every_report_names_the_flaky_case(app):
         ]
 
 
+def test_junit_says_in_one_place_that_an_attempt_was_corrected(app):
+    app.run_cases(CASES[2:], *THRICE)
+    app("correct", "latest", "broken", "--pass")
+    app.run("suite.yaml", *THRICE, "-o", "r.xml")
+    test = next(ElementTree.parse(app.folder / "r.xml").iter("testcase"))
+    assert [each.text for each in test] == ["Passed 3 of 3 attempts. Corrected from fail to pass."]
+
+
 def test_recorded_responses_are_refused_or_scored_once_beside_others(app):
     recorded = asks("kept", "y", "yes", response="yes")
     refused = app.run_cases([recorded], "--repeat", "3")

@@ -99,7 +99,7 @@ def _environment(folder: Path) -> Environment:
         "counted": terminal.plural,
         "outcomes": terminal.tally_text,
         "pass_rate": lambda tally: terminal.percent(tally.passed, tally.total),
-        "rate_of": lambda share, total: terminal.percent(round(share * total), total),
+        "rate": terminal.share_text,
         # Long ids tend to differ at their ends.
         "short_id": lambda text: text if len(text) <= _END_OF_AN_ID else f"…{text[-_END_OF_AN_ID:]}",
     }

@@ -10,15 +10,24 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from offeval.core.results import Tally
-from offeval.core.statistics import wilson_interval
+from offeval.core.pseudonyms import identity
+from offeval.core.results import CaseResult, Summary, Tally
+from offeval.core.statistics import interval_over_cases
 from offeval.history.runs import Record, Run, leaf_checks
 from offeval.reports.pages.certainty import certainty
 from offeval.reports.pages.rendering import TEMPLATES, Histogram, write_page
 from offeval.reports.pages.rows import MAX_GROUPS, PageRow, RowBudget, add_keys, case_row, origin_name
 from offeval.reports.patterns.failures import FailedCase
 from offeval.reports.patterns.grouping import PatternFinder, Patterns
-from offeval.reports.terminal import attempt_name, printable
+from offeval.reports.terminal import (
+    attempt_name,
+    corrected_text,
+    pass_rate_rows,
+    printable,
+    repeats_sentence,
+    size_text,
+    usage_rows,
+)
 
 MAX_LISTED = {"fail": 5000, "error": 1000, "pass": 3000}
 _TONES = {"pass": "good", "fail": "bad", "error": "warn"}
@@ -48,22 +57,33 @@ class Scores:
             self.overruled += check["status"] == "fail" and score >= check["threshold"]
 
 
+@dataclass(slots=True)
+class Group(Tally):
+    """The results with one tag, or of one suite."""
+
+    case_count: int = 0
+
+
 class Figures:
     """What is counted over every case, whether or not the page lists it."""
 
     def __init__(self) -> None:
-        self.tally = Tally()
+        self.tally = Summary()
         self.checks: defaultdict[str, Scores] = defaultdict(Scores)
-        self.tags: defaultdict[str, Tally] = defaultdict(Tally)
-        self.suites: defaultdict[str, Tally] = defaultdict(Tally)
+        self.tags: defaultdict[str, Group] = defaultdict(Group)
+        self.suites: defaultdict[str, Group] = defaultdict(Group)
         self.origins: set[str] = set()
         self.types: set[str] = set()
         self.models: defaultdict[str, set[str]] = defaultdict(set)
         """With the types of check that each scored. A result file has no other record of them."""
 
     def add(self, record: Record) -> None:
-        for tally in (self.tally, self.suites[record["suite"]], *(self.tags[tag] for tag in set(record["tags"]))):
-            tally.add(record["status"], record["score"])
+        repeated = len(self.tally.repeats.cases)
+        self.tally.count(CaseResult.from_dict(record))
+        is_new_case = not record.get("repeat") or len(self.tally.repeats.cases) > repeated
+        for group in (self.suites[record["suite"]], *(self.tags[tag] for tag in set(record["tags"]))):
+            group.add(record["status"], record["score"])
+            group.case_count += is_new_case
         for check in record["checks"]:
             self.checks[check["type"]].add(check)
             for child in leaf_checks(check["checks"]):  # apart, so that the counts above are the terminal's
@@ -106,6 +126,8 @@ def write_run_page(path: Path, run: Run) -> None:
     _add_patterns(rows, patterns)
     in_order = [rows[position] for position in sorted(rows)]
     add_keys(in_order, "suite")
+    summary = figures.tally
+    _add_flaky(in_order, summary)
     write_page(
         path,
         TEMPLATES / "run.html",
@@ -113,7 +135,11 @@ def write_run_page(path: Path, run: Run) -> None:
         suites=_listed(list(figures.suites)),
         figures=figures,
         patterns=patterns,
-        interval=lambda tally: wilson_interval(tally.passed, tally.total),
+        interval=_interval,
+        size=size_text(summary),
+        corrected=corrected_text(summary.corrected).replace("`", ""),
+        usage=list(usage_rows(summary)),
+        repeats=summary.repeats.cases and (repeats_sentence(summary), pass_rate_rows(summary, MAX_GROUPS)),
         groups={
             "tag": _worst_first(figures.tags),
             "suite": _worst_first(figures.suites) if len(figures.suites) > 1 else [],
@@ -147,9 +173,20 @@ def _add_patterns(rows: dict[int, PageRow], patterns: Patterns) -> None:
             rows[position]["facets"]["topic"] = [printable(topic.name)]
 
 
-def _worst_first(groups: Mapping[str, Tally]) -> list[tuple[str, Tally]]:
+def _add_flaky(rows: list[PageRow], summary: Summary) -> None:
+    flaky = {(case.suite, identity(case.id)) for case in summary.repeats.flaky}
+    for row in rows:
+        if flaky and (row["names"]["suite"], identity(row["names"]["id"])) in flaky:
+            row["facets"]["stability"] = ["flaky"]
+
+
+def _interval(tally: Summary | Group) -> tuple[float, float]:
+    return interval_over_cases(tally.passed, tally.total, tally.case_count)
+
+
+def _worst_first(groups: Mapping[str, Group]) -> list[tuple[str, Group]]:
     """By the most that the pass rate could well be, so that one failure of one case does not lead the list."""
-    return sorted(groups.items(), key=lambda group: (wilson_interval(group[1].passed, group[1].total)[1], group[0]))
+    return sorted(groups.items(), key=lambda group: (_interval(group[1])[1], group[0]))
 
 
 def _listed(names: list[str]) -> str:
