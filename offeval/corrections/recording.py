@@ -62,9 +62,7 @@ def record_verdict(corrections: Corrections, record: Record, verdict: Verdict, n
     if note is None and earlier and earlier.status == verdict:
         note = earlier.note
     corrections.put(Correction(record["fingerprint"], verdict, record["suite"], record["id"], note or None))
-    was = models_verdict(record)
-    agreement = "as it was scored" if was == verdict else f"where it was scored as {was}"
-    return [f"Recorded {verdict} for {record['id']}, {agreement}.", *_rule_warning(record, verdict)]
+    return [_recorded(record["id"], verdict, models_verdict(record)), *_rule_warning(record, verdict)]
 
 
 class Review:
@@ -101,21 +99,26 @@ class Review:
         assert mark.fingerprint is not None
         record, earlier = self._records.get(mark.fingerprint), corrections.for_result(mark.fingerprint, mark.id)
         scored = models_verdict(record) if record else mark.was
-        if not record and earlier and earlier.status == mark.was:  # the page showed that correction
-            scored = "fail" if mark.was == "pass" else "pass"
-        if mark.status == scored:
+        is_repeated = earlier is not None and earlier.status == mark.status
+        # Without the run, `was` may be a correction and not the models' verdict, so none is removed on its word.
+        if mark.status == scored and not is_repeated and (record or not earlier):
             corrections.remove(mark.fingerprint, mark.id)
             if earlier:
                 return "removed", [f"Removed the correction of {mark.id}: it is marked {scored}, as it was scored."]
             return "confirmed as scored", []
         correction = Correction(mark.fingerprint, mark.status, mark.suite, mark.id, mark.note or None)
-        if earlier and earlier.status == mark.status:
+        if earlier and is_repeated:
             if correction.note in (None, earlier.note):
                 return "already recorded", []
             correction = replace(earlier, note=correction.note)
         corrections.put(correction)
         warning = _rule_warning(record, mark.status) if record else ()
-        return "recorded", [f"Recorded {mark.status} for {mark.id}, where it was scored as {scored}.", *warning]
+        return "recorded", [_recorded(mark.id, mark.status, scored), *warning]
+
+
+def _recorded(case_id: str, verdict: Verdict, scored: str) -> str:
+    agreement = "as it was scored" if scored == verdict else f"where it was scored as {scored}"
+    return f"Recorded {verdict} for {case_id}, {agreement}."
 
 
 def _fault(fingerprint: str | None, status: str | None) -> str | None:

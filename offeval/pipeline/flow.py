@@ -5,7 +5,7 @@ responses and runs its checks. `record`, in `execute`, takes the results. `savin
 """
 
 import time
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence, Set
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import cache
@@ -16,7 +16,7 @@ from offeval.checks.base import ReferenceCheck
 from offeval.checks.batch import check_cases, prepare_checks
 from offeval.core.cases import Case, Suite
 from offeval.core.errors import InputError, SetupError
-from offeval.core.results import CaseResult, ModelUse, Outcome, Summary
+from offeval.core.results import LIVE_KEYS, CaseResult, ModelUse, Outcome, Summary
 from offeval.core.settings import Settings
 from offeval.corrections.applying import Lapses, with_corrections
 from offeval.corrections.store import Corrections
@@ -174,8 +174,11 @@ class Pipeline:
         self._count(case, result)
         return True
 
-    def rescore(self, positions: Set[int]) -> Generator[dict[int, CaseResult], None, None]:
-        """New results for these cases, a batch at a time. They count once they are recalled."""
+    def rescore(self, positions: Mapping[int, CaseResult | None]) -> Generator[dict[int, CaseResult], None, None]:
+        """New results for these cases, a batch at a time. They count once they are recalled.
+
+        Where a saved result is given, its response is scored, and the model under test is not asked for another.
+        """
         pacer = Pacer()
         pacer.fewest = self.runner.fewest()
 
@@ -184,7 +187,8 @@ class Pipeline:
             for is_wanted, stretch in groupby(numbered, lambda pair: pair[0] in positions):
                 if is_wanted:
                     start, first = next(stretch)
-                    yield from pacer.batches(chain([first], (case for _, case in stretch)), start)
+                    cases = (_as_answered(case, positions[at]) for at, case in chain([(start, first)], stretch))
+                    yield from pacer.batches(cases, start)
 
         with closing(self._score(batches())) as scored_batches:
             for batch, scored in scored_batches:
@@ -266,6 +270,13 @@ class BatchRunner:
                 with suppress(SetupError):  # it is raised again if the model is needed
                     helper()
         return self._boundary.description([model.use for model in self.models.chosen()])
+
+
+def _as_answered(case: Case, saved: CaseResult | None) -> Case:
+    """A redacted response is not the one that was scored, and redacted reasoning no longer shows what is secret."""
+    if saved is None or not case.awaits_response or saved.redacted or (case.redaction and saved.reasoning):
+        return case
+    return replace(case, **{key: getattr(saved, key) for key in ("response", "reasoning", "origin", *LIVE_KEYS)})
 
 
 def _router(suites: Sequence[Suite], models: Models) -> "Router":

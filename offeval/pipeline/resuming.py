@@ -141,13 +141,13 @@ def _change_in_settings(then: RunSetup, now: RunSetup) -> str | None:
 
 def _score_again(run: Run, writer: RunWriter, pipeline: "Pipeline", notice: Callable[[str], None]) -> None:
     """In their places: the saved errors, whose cause may have passed, and the results whose corrections changed."""
-    errors, outdated = set(), set()
+    errors, outdated = set(), {}
     with contextlib.suppress(InputError, FileNotFoundError):  # all from a damaged line on is scored again anyway
         for position, record in enumerate(run.records()):
             if record["status"] == "error":
                 errors.add(position)
             elif is_outdated(record, pipeline.corrections):
-                outdated.add(position)
+                outdated[position] = CaseResult.from_dict(record)
     if errors:
         notice(f"Trying again the cases that ended in an error: {len(errors):,}.")
     if outdated:
@@ -156,7 +156,7 @@ def _score_again(run: Run, writer: RunWriter, pipeline: "Pipeline", notice: Call
         return
     amendments: dict[int, CaseResult] = {}
     try:
-        with contextlib.closing(pipeline.rescore(errors | outdated)) as batches:
+        with contextlib.closing(pipeline.rescore(dict.fromkeys(errors) | outdated)) as batches:
             for results in batches:
                 amendments |= results
     finally:

@@ -14,6 +14,7 @@ from offeval.inputs.loading import from_paths, load
 from offeval.pipeline.flow import execute
 from offeval.pipeline.pacing import Pacer
 from offeval.pipeline.ray.worker import Assignment, Worker
+from offeval.pipeline.repeating import repeated
 
 RELEASED = Path(__file__).parents[1] / "released" / "0.3.0"
 SIMILAR = {"type": "similarity", "value": "The shop opens at nine.", "mode": "embedding"}
@@ -156,14 +157,26 @@ def test_marks_are_recorded_and_lifted_with_or_without_their_run(corrected):
     run = evaluate("suite.yaml", save=True).run_id
     header, *marks = marks_for(run, right="pass", wrong="pass", plain="fail")
     before = Path(FILE_NAME).read_text()
-    for name in (run, "made-elsewhere"):
+    for name, counts, wrong in (
+        (run, "1 recorded, 1 removed", {}),
+        ("made-elsewhere", "2 recorded", {"wrong": ("pass", None)}),
+    ):
         Path(FILE_NAME).write_text(before)
         done = corrected("correct", "--from", corrected.write("m.jsonl", [header | {"run": name}, *marks]))
-        assert (done.code, done.out.splitlines()[-2]) == (0, "Marks: 1 recorded, 1 removed, 1 already recorded.")
+        assert (done.code, done.out.splitlines()[-2]) == (0, f"Marks: {counts}, 1 already recorded.")
         kept = {each.id: (each.status, each.note) for each in Corrections.read(Path(FILE_NAME))}
-        assert kept == {"right": ("pass", "9 is nine"), "plain": ("fail", None)}
+        assert kept == {"right": ("pass", "9 is nine"), "plain": ("fail", None)} | wrong
     found = [correction_for(record, Corrections.read(Path(FILE_NAME))) for record in open_run(run).records()]
-    assert [each and each.status for each in found] == ["pass", None, "fail"]
+    assert [each and each.status for each in found] == ["pass", "pass", "fail"]
+
+
+def test_a_correction_that_the_models_agree_with_survives_a_review_and_can_be_reversed(project):
+    project("correct", "latest", "plain", "--pass", "--note", "Checked.")
+    confirmed = project("correct", "--from", project.write("m.jsonl", marks_for("latest", plain="pass")))
+    assert "Marks: 1 already recorded." in confirmed.out
+    header, mark = marks_for("latest", plain="fail")
+    project("correct", "--from", project.write("m.jsonl", [header | {"run": "made-elsewhere"}, mark]))
+    assert statuses(evaluate("suite.yaml"))["plain"] == "fail"
 
 
 def test_list_and_remove(corrected):
@@ -226,6 +239,24 @@ def test_a_resumed_run_has_the_corrections_as_they_are_now(corrected):
     resumed = corrected.run("suite.yaml", "--resume")
     assert "corrections have changed: 2." in resumed.err
     assert resumed.statuses == {"right": "fail", "wrong": "fail", "plain": "fail"}
+
+
+@pytest.mark.parametrize("redact", [False, True])
+def test_resuming_keeps_the_live_response_that_was_corrected(offeval, redact):
+    def interrupt(_):
+        raise KeyboardInterrupt
+
+    offeval.write("shop_app.py", "import os\ndef answer(prompt):\n    return os.environ.get('SAY', 'Not at nine.')\n")
+    offeval.write("suite.yaml", {"cases": [{key: value for key, value in CASES[1].items() if key != "response"}]})
+    offeval.write("offeval.yaml", {"function": "shop_app:answer", "repeat": 2})
+    suites, settings = load(from_paths(["suite.yaml"]), {"redact": redact}, print)
+    with pytest.raises(KeyboardInterrupt):
+        execute(repeated(suites, settings, print), settings, print, save=True, deliver=interrupt)
+    seconds = [record["seconds"] for record in open_run("latest", unfinished=True).records()]
+    assert offeval("correct", "latest", "wrong", "--fail").code == 0
+    resumed = offeval.run("suite.yaml", "--resume", *["--redact"] * redact, SAY="At nine.")
+    found = [(each["status"], each["response"], each["repeat"], each["seconds"]) for each in resumed.results]
+    assert found == [("fail", "Not at nine.", 1, seconds[0]), ("fail", "Not at nine.", 2, seconds[1])]
 
 
 def test_pytest_and_a_ray_worker_have_them(corrected):
