@@ -17,8 +17,8 @@ from offeval.history.schema import LiveKeys
 from offeval.text.csv_escaping import restored
 
 _OURS = {"status", "score", "reason", *(field.name for field in fields(CaseResult))} - {"columns"}
+_LATER = (*LIVE_KEYS, "conversation_turns", "given_passages")
 _CHECK_COLUMNS = ("status", "score", "reason")
-_NESTED = ("tags", "origin", "checks", "conversation_turns", "given_passages")
 _ADVICE = "Give a file that `offeval run --output` wrote."
 
 
@@ -43,6 +43,11 @@ class _CorrectedCell(BaseModel):
     note: str | None = None
 
 
+class _LaterKeys(LiveKeys):
+    conversation_turns: list[Message] | None = None
+    given_passages: list[str] | None = None
+
+
 class _ResultRow(BaseModel):
     id: str
     suite: str = ""
@@ -53,8 +58,6 @@ class _ResultRow(BaseModel):
     origin: Origin | None = None
     redacted: bool = False
     reasoning: str | None = None
-    conversation_turns: list[Message] | None = None
-    given_passages: list[str] | None = None
     unredacted_hashes: str | None = None
     fingerprint: str | None = None
     correction: _CorrectedCell | None = None
@@ -108,7 +111,7 @@ def _from_table(row: dict[str, Any]) -> dict[str, Any]:
         for kind in kinds
         if all(f"{kind}_{part}" in row for part in _CHECK_COLUMNS)
     ]
-    nested = {name: json.loads(row[name]) for name in _NESTED if isinstance(row.get(name), str)}
+    nested = {name: json.loads(row[name]) for name in ("tags", "origin", "checks") if isinstance(row.get(name), str)}
     checks = [check | {"reason": check["reason"] or ""} for check in in_columns if check["status"]]
     return row | {"tags": row.get("tags") or [], "checks": checks} | nested
 
@@ -118,7 +121,8 @@ def _record(row: Any) -> dict[str, Any]:
         raise ValueError("it has no `status` and `checks`")
     row = _with_our_correction(row)
     record = _ResultRow.model_validate(row).model_dump()
-    result = CaseResult.from_dict(record | _live_keys(row) | {"columns": _columns(row)})
+    later = _later_keys(row)
+    result = CaseResult.from_dict(record | later | {"columns": _columns(row, later)})
     if result.status != row["status"]:
         raise ValueError("its `status` is not that of its checks")
     if any(check.score is not None and not 0 <= check.score <= 1 for check in result.checks):
@@ -135,24 +139,26 @@ def _with_our_correction(row: Mapping[str, Any]) -> Mapping[str, Any]:
     return {f"input_{name}" if name in theirs else name: cell for name, cell in row.items()}
 
 
-def _live_keys(row: Mapping[str, Any]) -> dict[str, Any]:
-    """Until 0.4, a user's column could have one of these names beside an origin. Its values may be anything."""
+def _later_keys(row: Mapping[str, Any]) -> dict[str, Any]:
+    """Until 0.4, a user's column could have one of these names. Its values may be anything."""
     found: dict[str, Any] = {}
-    for key in LIVE_KEYS:
-        if row.get("origin") and key in row:
+    for key in _LATER:
+        if row.get(key) is not None and (row.get("origin") or key not in LIVE_KEYS):
             with suppress(ValueError):
                 cell = json.loads(row[key]) if isinstance(row[key], str) else row[key]
-                found[key] = LiveKeys.model_validate({key: cell}).model_dump()[key]
+                found[key] = _LaterKeys.model_validate({key: cell}).model_dump()[key]
     return found
 
 
-def _columns(row: Mapping[str, Any]) -> dict[str, Any]:
+def _columns(row: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
     """The user's columns, without the prefix that kept them apart from ours."""
-    ours = _OURS - {key for key in LIVE_KEYS if row.get(key) is not None} | _live_keys(row).keys()
+    ours = _OURS - {key for key in _LATER if row.get(key) is not None} | later.keys()
     others = {name: value for name, value in row.items() if name not in ours}
     if others.keys() == {"columns"} and isinstance(row["columns"], dict):  # a copy of a saved run's own results
         return row["columns"]
-    return {(bare if (bare := name.removeprefix("input_")) in _OURS else name): cell for name, cell in others.items()}
+    # `input_tokens` is a common name in its own right.
+    kept_apart = (_OURS if row.get("origin") else _OURS - set(LIVE_KEYS)) - others.keys()
+    return {(bare if (bare := n.removeprefix("input_")) in kept_apart else n): cell for n, cell in others.items()}
 
 
 def _cause(error: Exception) -> str:

@@ -187,6 +187,9 @@ class _Responses:
 
     def _with_nested(self, row: Row, cells: dict[str, object]) -> dict[str, object]:
         """Puts what the user named, or another tool nested, under the names that a plain file would have."""
+        if cells.keys() >= _IN_EVERY_OUTPUT:  # a run's: its nested fields are its dataset's, with older responses
+            self._lacks_named_response = False
+            return cells
         found: dict[str, str | None] = {}
         for role, name in self._named.items():
             if role in ("id", "question", "response"):

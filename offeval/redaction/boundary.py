@@ -10,7 +10,7 @@ from dataclasses import fields, is_dataclass, replace
 from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Any, Self, TypeVar, cast
 
-from offeval.core.cases import DEFAULT_PATTERNS, Case, Redaction, Suite, split_tags
+from offeval.core.cases import DEFAULT_PATTERNS, Case, Message, Redaction, Suite, split_tags
 from offeval.core.errors import OffevalError
 from offeval.core.pseudonyms import identity, visible_part
 from offeval.core.results import CaseResult, CheckResult
@@ -143,7 +143,7 @@ class _CaseRedactor:
             "id": self.id(),
             "tags": self._tags(),
             "question": _changed(result.question, hide) if self._redaction.prompts else result.question,
-            "conversation_turns": _changed(result.conversation_turns, hide if self._redaction.prompts else str),
+            "conversation_turns": tuple(map(self._turn, result.conversation_turns)),
             "given_passages": _changed(result.given_passages, hide),
             "columns": self._cell(result.columns),
             "checks": tuple(self._check(self._withheld(check)) for check in result.checks),
@@ -159,6 +159,10 @@ class _CaseRedactor:
             redacted=hidden.response != result.response,
             unredacted_hashes=None if hashes == text_hashes(hidden.to_dict()) else ":".join(hashes),
         )
+
+    def _turn(self, turn: Message) -> Message:
+        """Its role is the user's text too: a chat log may name the speaker there."""
+        return Message(self._hide(turn.role), self._hide(turn.content)) if self._redaction.prompts else turn
 
     def _tags(self) -> tuple[str, ...]:
         """Splitting may have cut a secret into pieces that no pattern knows. Such a piece is hidden whole."""

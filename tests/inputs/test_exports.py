@@ -362,3 +362,19 @@ def test_a_path_finds_what_was_put_there(path, spell):
         value = {step: value} if isinstance(step, str) else [None] * step + [value]
     cell = spell(value) if spell and path else value
     assert field_at({"top": cell}, ".".join(map(str, ["top", *path]))) == "found"
+
+
+def test_a_runs_own_responses_go_before_the_nested_field_that_it_carried_through(offeval):
+    offeval.write("app.py", "def answer(prompt):\n    return 'new'\n")
+    offeval.write("rows.jsonl", [{"question": "Q", "__expected": "old", "call": {"text": "old"}}])
+    named = ("rows.jsonl", "--response-column", "call.text")
+    offeval("run", *named, "--function", "app:answer", "--output", "live.jsonl")
+    (result,) = offeval.run(*named, "--responses", "live.jsonl").results
+    assert (result["response"], result["status"]) == ("new", "fail")
+
+
+def test_redaction_hides_a_secret_in_an_earlier_turn_and_in_its_role(offeval):
+    turns = [USER | {"content": "I am on 415-555-2671."}, {"role": "jo@example.com", "content": "Hm."}, USER, ASSISTANT]
+    (result,) = offeval.run(offeval.write("chat.jsonl", [{"messages": turns, "__expected": "B"}]), "--redact").results
+    assert [turn["role"] for turn in result["conversation_turns"]] == ["user", "[REDACTED]", "user"]
+    assert not any(secret in offeval.everything_written() for secret in ("jo@", "555-2671"))

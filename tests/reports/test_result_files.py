@@ -7,7 +7,7 @@ from examples import case
 from hypothesis import given
 from hypothesis import strategies as st
 
-from offeval.history.runs import Run
+from offeval.history.runs import Run, open_run
 from offeval.reports.registry import write_output
 from offeval.text.csv_escaping import neutralised, restored
 
@@ -106,3 +106,17 @@ def test_recorded_responses_under_two_spellings_of_one_name_are_refused(offeval)
     offeval.write("recorded.csv", "id,response,Response\na,No.,Yes.\n")
     refused = offeval.run_cases([case("a", "Yes.", "exact", "Yes.")], "--responses", "recorded.csv")
     assert (refused.code, "recorded.csv:2: has both `response` and `Response`" in refused.err) == (2, True)
+
+
+@pytest.mark.parametrize("suffix", ["jsonl", "parquet"])
+def test_columns_named_like_our_later_keys_are_read_back_as_the_users(offeval, suffix):
+    own = {"input_tokens": 5, "tokens": 9, "input_seconds": 2, "conversation_turns": 3, "given_passages": "two"}
+    rows = offeval.write("rows.jsonl", [{"response": "a", "__expected": "a", **own}])
+    (result,) = offeval.run(rows, "--output", f"all.{suffix}").results
+    del result["fingerprint"]  # as 0.3.0 wrote it
+    older = {
+        key: cell for key, cell in result.items() if key not in ("input_conversation_turns", "input_given_passages")
+    }
+    for name in (f"all.{suffix}", offeval.write("older.jsonl", [older | own])):
+        (record,) = open_run(name).records()
+        assert own.items() <= record["columns"].items()
