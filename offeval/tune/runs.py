@@ -44,14 +44,18 @@ def from_run(
         )
     corrections = Corrections.of(settings)
     left_out: Counter[str] = Counter()
-    found = []
+    found, seen = [], set()
     for record in run.records():
         checks = [check for check in leaf_checks(record["checks"]) if check["type"] == Adherence.type]
         if record["status"] == "error":
             left_out["ended in an error"] += 1
         elif len(checks) != 1 or not checks[0]["reference"]:
             left_out["have no adherence check, or several"] += 1
+        elif (texts := record.get("fingerprint")) in seen:  # as with --repeat: one label is not several
+            left_out["repeat the texts of another"] += 1
         else:
+            if texts:
+                seen.add(texts)
             scored = checks[0]["details"].get("corrected_from", checks[0])["status"]
             verdict = correction.status if (correction := correction_for(record, corrections)) else scored
             found.append((_case_of(CaseResult.from_dict(record)), checks[0]["reference"], verdict, verdict != scored))

@@ -78,6 +78,18 @@ def test_a_model_arrives_with_its_licence_and_scores_the_same(offeval):
     assert "TERMS AND CONDITIONS" in licence
 
 
+def test_the_catalogs_verifier_arrives_with_its_adapter(offeval, installed):
+    verifier = installed("deberta-v3-large")
+    assert offeval("models", "export", "models.tar", verifier.name).code == 0
+    imported = offeval.with_only()("models", "import", "models.tar")
+    (offeval.folder / "models.tar").unlink()  # it is large, and pytest keeps its folders
+    assert imported.code == 0, imported.err
+    arrived = ModelStore(offeval.folder / "models").get(verifier.name)
+    assert (arrived.sha256, arrived.files) == (verifier.sha256, verifier.files)
+    assert "model/adapter.safetensors" in arrived.files
+    shutil.rmtree(offeval.folder / "models")
+
+
 def test_every_licence_in_the_catalog_has_its_text():
     assert {entry.licence for entry in catalog()} == {path.stem for path in _LICENCE_TEXTS.iterdir()}
 

@@ -1,13 +1,19 @@
 """How labels are split and weighed, and when a tuned verifier counts as better."""
 
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from offeval.core.cases import Case, Message
+from offeval.core.errors import InputError
 from offeval.core.expectations import Reference
+from offeval.core.results import CaseResult, CheckResult
+from offeval.core.settings import Settings
+from offeval.history.runs import Run
 from offeval.tune.cases import LabelledCase
 from offeval.tune.results import Agreement, Change, Outcome
+from offeval.tune.runs import from_run
 from offeval.tune.split import split
 
 
@@ -33,6 +39,30 @@ def test_whole_questions_are_held_out_with_their_share_of_every_kind(seed):
         share = sum(each.is_right == kind for each in held_out) / sum(each.is_right == kind for each in cases)
         assert share == pytest.approx(0.3, abs=0.1)
     assert all(any(each.is_corrected for each in side) for side in (training, held_out))
+
+
+def test_ten_corrections_among_sixty_cases_fall_on_both_sides():
+    cases = [case(at, at, at % 4 > 0, is_corrected=at < 10) for at in range(60)]
+    training, held_out, _ = split(cases, "suite", needs_corrections=True)
+    assert [(len(side), sum(each.is_corrected for each in side)) for side in (training, held_out)] == [(42, 7), (18, 3)]
+
+
+@pytest.mark.parametrize("questions", [1, 2])
+def test_many_labels_on_one_or_two_questions_are_refused(questions):
+    cases = [case(at, at % questions, at % 3 > 0) for at in range(300)]
+    with pytest.raises(InputError, match=f"Add {4 - questions} more questions"):
+        split(cases, "suite", needs_corrections=False)
+
+
+def test_attempts_that_gave_the_same_response_are_one_label(tmp_path):
+    check = CheckResult("adherence", "pass", 1.0, "Alike.", reference="At the depot.")
+    records = [
+        CaseResult("a", "suite", "Where?", text, (check,), fingerprint=text * 32, repeat=number).to_dict()
+        for number, text in enumerate("aaba", 1)
+    ]
+    run, notices = Run("run", tmp_path, SimpleNamespace(redacted=False), lambda: iter(records)), []
+    assert [each.case.response for each in from_run(run, Settings(), None, notices.append)] == ["a", "b"]
+    assert notices == ["Left out 2 of 4 cases, which repeat the texts of another."]
 
 
 @pytest.mark.slow
