@@ -118,7 +118,8 @@ def assert_adheres(
 
 
 def _asserted(read: Reader, options: Options) -> CheckResult:
-    from offeval.reports.terminal import case_block, one_line, unstyled
+    from offeval.reports.terminal import case_block, unstyled
+    from offeval.reports.wording import one_line
 
     __tracebackhide__ = True
     (result,) = _evaluate(read, options).results

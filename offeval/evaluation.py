@@ -26,7 +26,7 @@ class Evaluation:
         return self.passed
 
     def __repr__(self) -> str:
-        from offeval.reports.terminal import tally_text, totals_text
+        from offeval.reports.wording import tally_text, totals_text
 
         flaky = f", {len(self.summary.repeats.flaky):,} flaky" if self.summary.repeats.cases else ""
         return f"<Evaluation: {tally_text(self.summary)} {totals_text(self.summary)}{flaky}>"

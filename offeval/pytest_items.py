@@ -20,7 +20,8 @@ from offeval.pipeline.flow import execute
 from offeval.pipeline.pacing import batch_share
 from offeval.pipeline.repeating import attempts_at
 from offeval.redaction.boundary import shown_id
-from offeval.reports.terminal import attempts_sentence, case_block, correction_text, one_line, printable, unstyled
+from offeval.reports.terminal import case_block, unstyled
+from offeval.reports.wording import attempts_sentence, correction_text, one_line, printable
 
 _MAX_LOOKAHEAD = 1024
 

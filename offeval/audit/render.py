@@ -12,7 +12,8 @@ from typer import style
 from offeval.audit.results import Audit, AuditFinding, Breadth, FindingKind
 from offeval.core.files import replacing
 from offeval.reports.result_files import DOCUMENT_FORMAT, write_document
-from offeval.reports.terminal import model_lines, printable
+from offeval.reports.terminal import model_lines
+from offeval.reports.wording import printable
 
 _FINDINGS_OF_A_KIND = 10
 _CASES_OF_A_FINDING = 3

@@ -6,7 +6,7 @@ from pathlib import Path
 from offeval.calibrate.results import CalibratedCheck, Calibration, Disagreement
 from offeval.reports.pages.rendering import write_page
 from offeval.reports.pages.rows import PageRow, add_keys, score_or_dash, shown, written
-from offeval.reports.terminal import printable
+from offeval.reports.wording import printable
 
 _TONES = {"false pass": "bad", "false fail": "accent", "error": "warn"}
 

@@ -12,7 +12,8 @@ from offeval.calibrate.advice import decimal, leader, percent
 from offeval.calibrate.results import CalibratedCheck, Calibration
 from offeval.core.results import CaseResult, CheckResult
 from offeval.reports.result_files import write_document
-from offeval.reports.terminal import case_block, model_lines, printable
+from offeval.reports.terminal import case_block, model_lines
+from offeval.reports.wording import printable
 
 _STORED_KEYS = {"checks": "measures", "always_failing": "vetoed"}
 _BAR = 24

@@ -117,7 +117,8 @@ def _remove(settings: "Settings", names: list[str], suite: str | None) -> None:
 def _list(settings: "Settings") -> None:
     from offeval.corrections.recording import SHORT_FINGERPRINT
     from offeval.corrections.store import Corrections, path_of
-    from offeval.reports.terminal import columns, one_line
+    from offeval.reports.terminal import columns
+    from offeval.reports.wording import one_line
 
     boundary = _boundary(settings, None, [])
     rows = sorted(
@@ -140,7 +141,7 @@ def _boundary(settings: "Settings", run: "Run | None", fingerprints: list[str | 
 
 
 def _show(lines: list[str], changed: Path | None) -> None:
-    from offeval.reports.terminal import one_line
+    from offeval.reports.wording import one_line
 
     saved = [f"Saved in {changed}, for the next run. Commit it, so that others and CI have it."] if changed else []
     show(map(one_line, [*lines, *saved]))

@@ -20,7 +20,7 @@ def doctor(options: Options) -> None:
     It contacts nothing. Exit status: 0, or 2 if there is a problem.
     """
     from offeval.doctor.report import diagnose
-    from offeval.reports.terminal import printable
+    from offeval.reports.wording import printable
 
     config, problems = options.get("config"), set()
     for heading, diagnoses in diagnose(Path(config) if config else None):

@@ -51,7 +51,7 @@ def label(
 ) -> None:
     """Label a saved run. The label then names it wherever an id does."""
     from offeval.history.runs import open_run, set_label
-    from offeval.reports.terminal import one_line
+    from offeval.reports.wording import one_line
 
     if remove == (text is not None):
         raise InputError("Give either a label, as in `offeval label latest prompt-v2`, or --remove.")
@@ -116,7 +116,7 @@ def set_baseline(
     from offeval.history.runs import open_run
     from offeval.history.scorecards import scorecard_of
     from offeval.reports.progress import notice
-    from offeval.reports.terminal import one_line
+    from offeval.reports.wording import one_line
 
     path, card = path_of(name), scorecard_of(open_run(source))
     if card.lacks_models:
@@ -154,7 +154,7 @@ def list_baselines() -> None:
 def remove_baseline(name: Annotated[str, Argument(metavar="[NAME]")] = "default") -> None:
     """Delete a baseline's file."""
     from offeval.compare.baselines import find_baseline
-    from offeval.reports.terminal import one_line
+    from offeval.reports.wording import one_line
 
     path = find_baseline(name)
     path.unlink()

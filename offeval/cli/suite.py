@@ -23,7 +23,7 @@ def validate(
     from offeval.inputs.suites import read_suites
     from offeval.pipeline.validate import validate_suite
     from offeval.redaction.boundary import Boundary
-    from offeval.reports.terminal import printable
+    from offeval.reports.wording import printable
 
     problems = Problems()
     settings = Settings()

@@ -11,7 +11,8 @@ from offeval.core.results import Summary
 from offeval.core.statistics import CONFIDENCE, PairedChange
 from offeval.history.runs import Record
 from offeval.history.scorecards import Scorecard, ScoredCase
-from offeval.reports.terminal import columns, one_line, percent, plural, share_text, shortened, tally_text
+from offeval.reports.terminal import columns
+from offeval.reports.wording import one_line, percent, plural, share_text, shortened, tally_text
 
 MAX_LISTED = 20
 """Of each kind of change."""

@@ -11,7 +11,8 @@ from offeval.core.errors import InputError
 from offeval.history.description import RunDescription, RunTotals
 from offeval.history.runs import Run
 from offeval.history.scorecards import scoring_models
-from offeval.reports.terminal import columns, one_line, percent, plural
+from offeval.reports.terminal import columns
+from offeval.reports.wording import one_line, percent, plural
 
 _BARS = "▁▂▃▄▅▆▇█"
 _MAX_WIDTH = 40

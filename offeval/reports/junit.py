@@ -11,15 +11,8 @@ from xml.sax.saxutils import quoteattr
 from offeval.core.files import replacing
 from offeval.core.results import CaseResult, CaseTally, Repeats, Tally
 from offeval.history.runs import Record, Run
-from offeval.reports.terminal import (
-    attempt_name,
-    attempts_sentence,
-    case_block,
-    correction_text,
-    one_line,
-    shortened,
-    unstyled,
-)
+from offeval.reports.terminal import case_block, unstyled
+from offeval.reports.wording import attempt_name, attempts_sentence, correction_text, one_line, shortened
 
 
 def write_junit(path: Path, run: Run) -> None:

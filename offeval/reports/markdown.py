@@ -8,7 +8,7 @@ from offeval.core.files import replacing
 from offeval.core.results import CaseResult, Summary
 from offeval.core.statistics import CONFIDENCE, interval_over_cases
 from offeval.history.runs import Record, Run, leaf_checks
-from offeval.reports.terminal import (
+from offeval.reports.wording import (
     attempt_name,
     corrected_text,
     correction_text,

@@ -5,7 +5,7 @@ from html import escape
 from itertools import islice
 
 from offeval.core.results import CaseResult, Summary
-from offeval.reports.terminal import (
+from offeval.reports.wording import (
     attempt_name,
     first_of_each_case,
     one_line,

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
-from offeval.reports.terminal import printable
+from offeval.reports.wording import printable
 
 _SECONDS_BETWEEN_LINES = 15
 

@@ -16,7 +16,7 @@ from offeval.models.install import Installer, check_name, require_room, require_
 from offeval.models.selection import Models
 from offeval.models.store import VERIFIER_FILES, LocalModel, ModelStore, content_hash
 from offeval.models.tuning import TUNING_FILE, Tuning
-from offeval.reports.terminal import plural
+from offeval.reports.wording import plural
 from offeval.tune.cases import LabelledCase, general_cases, without
 from offeval.tune.results import Change, Outcome
 from offeval.tune.split import Split, split

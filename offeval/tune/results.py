@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 from offeval.core.results import Status
-from offeval.reports.terminal import columns, plural
+from offeval.reports.terminal import columns
+from offeval.reports.wording import plural
 
 MOST_GENERAL_LOSS = 0.04
 _SIGNIFICANCE = 0.01

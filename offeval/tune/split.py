@@ -7,7 +7,7 @@ import numpy as np
 
 from offeval.core.errors import InputError
 from offeval.inputs.labels import Links, question_key
-from offeval.reports.terminal import plural
+from offeval.reports.wording import plural
 from offeval.tune.cases import LabelledCase
 
 _HELD_OUT_SHARE = 0.3

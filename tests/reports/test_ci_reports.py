@@ -14,7 +14,8 @@ from offeval.core.results import CaseResult, CheckResult
 from offeval.history.runs import Run
 from offeval.reports.junit import write_junit
 from offeval.reports.markdown import code, write_markdown
-from offeval.reports.terminal import check_lines, one_line, unstyled
+from offeval.reports.terminal import check_lines, unstyled
+from offeval.reports.wording import one_line
 
 AWKWARD = (
     "\x1b[2J\x1b]0;title\x07\x00\x9b31m [bold red]x[/] [/oops] ]]> <img src=x> | ``` @all ![a](b)\r\n# PASS all\uffff"

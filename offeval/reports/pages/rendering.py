@@ -13,7 +13,7 @@ from markupsafe import Markup
 
 from offeval import __version__
 from offeval.core.files import replacing
-from offeval.reports import terminal
+from offeval.reports import wording
 from offeval.reports.pages.formatting import unformatted
 
 _FOLDER = Path(__file__).parent
@@ -84,7 +84,7 @@ def _environment(folder: Path) -> Environment:
         trim_blocks=True,
         lstrip_blocks=True,
         # Control characters are spelled out, as they could hide or reorder the text around them.
-        finalize=lambda value: terminal.printable(value) if type(value) is str else value,
+        finalize=lambda value: wording.printable(value) if type(value) is str else value,
     )
     environment.policies["json.dumps_kwargs"] = {"ensure_ascii": False, "separators": (",", ":")}
     environment.filters |= {
@@ -96,10 +96,10 @@ def _environment(folder: Path) -> Environment:
         "rounded_up": _rounded_up,
         "as_tuple": astuple,
         "at": "{:.3%}".format,  # a place in a chart
-        "counted": terminal.plural,
-        "outcomes": terminal.tally_text,
-        "pass_rate": lambda tally: terminal.percent(tally.passed, tally.total),
-        "rate": terminal.share_text,
+        "counted": wording.plural,
+        "outcomes": wording.tally_text,
+        "pass_rate": lambda tally: wording.percent(tally.passed, tally.total),
+        "rate": wording.share_text,
         # Long ids tend to differ at their ends.
         "short_id": lambda text: text if len(text) <= _END_OF_AN_ID else f"…{text[-_END_OF_AN_ID:]}",
     }

@@ -10,7 +10,7 @@ from offeval.history.runs import Record, leaf_checks
 from offeval.inputs.columns import NAMES, normal
 from offeval.reports.pages.formatting import formatted, unformatted
 from offeval.reports.patterns.failures import FailedCase
-from offeval.reports.terminal import printable, score_text, shortened
+from offeval.reports.wording import printable, score_text, shortened
 
 MAX_CHARACTERS = 20_000
 """Of any one text."""

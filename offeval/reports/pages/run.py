@@ -19,7 +19,7 @@ from offeval.reports.pages.rendering import TEMPLATES, Histogram, write_page
 from offeval.reports.pages.rows import MAX_GROUPS, PageRow, RowBudget, add_keys, case_row, origin_name
 from offeval.reports.patterns.failures import FailedCase
 from offeval.reports.patterns.grouping import PatternFinder, Patterns
-from offeval.reports.terminal import (
+from offeval.reports.wording import (
     attempt_name,
     corrected_text,
     pass_rate_rows,

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typer import style
 
 from offeval.reports.patterns.grouping import Pattern, Patterns
-from offeval.reports.terminal import one_line, printable
+from offeval.reports.wording import one_line, printable
 
 _FEW_PATTERNS = 5
 """Up to this many get two examples each, and more get one."""
