@@ -58,7 +58,7 @@ ROUNDS = (
     Round(
         Stage("seventh", 2.5e-4, 0),
         ("conditions", "omissions", "retractions", "pairs", "figures"),
-        {"evouna-nq": (0, 900), "diver-qa": (0, 250), "scientsbank": (800, 1400), "paws": (2100, 2500)},
-        revised=("mixed", "helpdesk", "students", "search", "technical", "finance"),
+        {"evouna-nq": (0, 700), "diver-qa": (0, 150), "scientsbank": (800, 1300), "paws": (2100, 2400)},
+        revised=("mixed", "helpdesk", "students", "search", "technical"),
     ),
 )
