@@ -10,11 +10,11 @@ cases:
       value: A helmet is included free with every bike hire.
 
   - id: longest-hire
-    prompt: How long can I keep a bike?
-    response: You can keep a bike for up to four weeks.
+    prompt: How long can I keep a bike, and what if I am late?
+    response: Happy to help! You can keep it for **two weeks**. Each extra day is **$20**.
     expected:
       type: adherence
-      value: You can keep a bike for up to 14 days.
+      value: You can keep a bike for up to 14 days. Late returns cost $12 a day.
 
   - id: deposit
     prompt: Do I have to leave a deposit?

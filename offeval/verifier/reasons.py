@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from offeval.core.results import CheckResult, FailureKind
+from offeval.text.relevance import content_words
 from offeval.verifier.findings import FactFinding, Findings
 
 
@@ -41,8 +42,7 @@ def failure_reason(findings: Findings, *, below: float = 0.0) -> FailureReason |
         if objection.doubt == "refusal":
             return FailureReason("refusal", _weakest_key(findings).text, objection.text)
     if facts and not (objections and objections[0].odds < facts[0].odds):
-        is_unrelated = findings.is_off_topic and all(fact.status == "missing" for fact in findings.facts if fact.key)
-        return FailureReason("off topic" if is_unrelated else "missing fact", facts[0].text)
+        return FailureReason("off topic" if _is_off_topic(findings) else "missing fact", facts[0].text)
     if not objections:
         return None
     expected = _weakest_key(findings).text if objections[0].doubt == "contradiction" else ""
@@ -54,6 +54,15 @@ def likeliest_reason(findings: Findings) -> FailureReason:
     reason = failure_reason(findings, below=max(0.0, findings.odds + 1e-6))
     assert reason
     return reason
+
+
+def _is_off_topic(findings: Findings) -> bool:
+    if any(fact.status != "missing" for fact in findings.facts if fact.key):
+        return False
+    comparison = findings.comparison
+    asked = content_words(" ".join([comparison.question, *(fact.text for fact in comparison.facts)]))
+    said = content_words(" ".join(statement.text for statement in comparison.statements))
+    return findings.is_off_topic or set(asked).isdisjoint(said)
 
 
 def _weakest_key(findings: Findings) -> FactFinding:

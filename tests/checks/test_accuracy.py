@@ -24,7 +24,7 @@ def scored(tmp_path_factory):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("mode", ["fast", "votes"])
-@pytest.mark.parametrize(("label", "status", "floor"), [(True, "pass", 0.9), (False, "fail", 0.9)])
+@pytest.mark.parametrize(("label", "status", "floor"), [(True, "pass", 0.93), (False, "fail", 0.96)])
 def test_agreement(scored, mode, label, status, floor):
     statuses = [result.status for result in scored[mode] if result.columns["label"] == label]
     assert len(statuses) > 140

@@ -1,4 +1,5 @@
 import pytest
+from evasive_answers import EVASIONS
 from examples import REFERENCE, RIGHT, WRONG, case, long_text
 
 from offeval import adherence, evaluate
@@ -24,7 +25,7 @@ RETOLD = (
     "too. Staff fetch rare books to your desk, and you cannot take them home. Write in pencil only, as ink harms pages."
 )
 LENT = "The college lent the painting to the museum."
-ADDED = f"{REFERENCE} They also get a free printer."
+ADDED = f"{REFERENCE} The laptops are kept at the front desk."
 
 
 @pytest.fixture(scope="module")
@@ -142,7 +143,7 @@ KINDS = {
     "unsure": ("refusal", "I do not know"),
     "no-information": ("refusal", "do not mention"),
     "off-topic": ("off topic", REFERENCE),
-    "strict-extra": ("added fact", "free printer"),
+    "strict-extra": ("added fact", "front desk"),
     "criteria-unmet": ("unmet criteria", "angry poem"),
 }
 
@@ -215,7 +216,7 @@ def test_an_invented_promise_is_quoted(in_process):
 @pytest.mark.parametrize("optional", [True, False])
 def test_the_user_says_which_facts_are_optional(in_process, optional):
     facts = ["A replacement costs $8.", {"text": "Most members keep theirs for years.", "optional": optional}]
-    result = adherence({"facts": facts}, ANSWER, question=QUESTION)
+    result = adherence({"facts": facts}, "A new card is $8.", question="What does a replacement card cost?")
     assert (result.passed, result.details["facts"][1]["key"]) == (optional, not optional)
 
 
@@ -231,6 +232,14 @@ def test_the_user_says_which_facts_are_optional(in_process, optional):
 def test_what_is_exact_is_compared_exactly_and_still_gets_its_votes(in_process, reference, response, status):
     result = adherence(reference, response, question="What is it?")
     assert (result.status, len(result.votes), result.score) == (status, 3, status == "pass")
+
+
+def test_no_evasion_passes_and_right_answers_that_look_like_one_do(in_process):
+    rows = [{"question": asked, "reference": wanted, "response": said} for asked, wanted, said, _ in EVASIONS]
+    results = zip(EVASIONS, evaluate(rows, fast=True).results, strict=True)
+    mistaken = [(said, is_right) for (*_, said, is_right), result in results if result.passed != is_right]
+    assert [said for said, is_right in mistaken if not is_right] == []
+    assert len(mistaken) <= 2, mistaken
 
 
 def test_the_whole_conversation_counts(in_process):
