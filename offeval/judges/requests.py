@@ -56,6 +56,8 @@ class Prompt:
     """The words with which its votes begin, in turn."""
     names: tuple[tuple[str, str], ...] = ()
     """What the prompt calls a text, and what an explanation should call it."""
+    omitted: str = ""
+    """A pattern for words that its explanations should lose."""
 
     def verdict(self, probabilities: tuple[float, ...]) -> bool:
         """The judge's likeliest choice decides."""

@@ -1,7 +1,7 @@
 """The starter judge, and the prompt that its adapter was trained on: the texts with the verifier's findings.
 
 Each fact and statement has a label, and the judge explains by those. Its explanation is then given the user's own
-words in their place, so it can misjudge but never misquote.
+words in their place, so a quotation is always exact.
 """
 
 import re
@@ -28,6 +28,14 @@ _MARK = "§"
 _CHARACTERS_PER_TOKEN = 2.4
 _MOST_FACTS, _MOST_STATEMENTS = 6, 12
 _SURENESS = ((0.99, ", certainly"), (0.9, ""), (0.65, ", probably"), (0, ", perhaps"))
+# A fact is often spread over several statements, so to name one would be untrue. After one sentence, it only rambles.
+_OMITTED = r"(?<=F\d) in R\d+|(?<=\.) .*"
+_TRAINED_WORDS = re.compile(
+    r"(?:[FR]\d+|[.,:\s]|The response|fails|gives|the key fact|every key fact|starting with|in|conflicts with"
+    r"|it does not fully state|goes against the reference|adds a condition or promise that the reference lacks"
+    r"|no clear answer|Verdict)*+"
+)
+"""An explanation of these alone holds no words of the texts until they are quoted into it."""
 _DOUBTS = {"contradiction": "goes against the reference", "added condition": "adds a condition", "refusal": "declines"}
 
 
@@ -60,11 +68,10 @@ class StarterJudge(T5Judge):
             rest = ([], 1) if _is_plain(request) else next(further)
             if isinstance(own, ModelError):
                 return own
-            return (
-                rest
-                if isinstance(rest, ModelError)
-                else count_votes([*own, *rest[0]], rest[1], quotes=_is_plain(request))
-            )
+            if isinstance(rest, ModelError):
+                return rest
+            is_as_trained = all(_TRAINED_WORDS.fullmatch(each.text) for _, samples in own for each in samples)
+            return count_votes([*own, *rest[0]], rest[1], quotes=_is_plain(request) and is_as_trained)
 
         return list(map(counted, requests, trained))
 
@@ -111,7 +118,7 @@ def prompt_for(findings: Findings, window: int, *, with_findings: bool = True) -
     quotes = {label: findings.facts[at].text for at, label in shown.facts.items()}
     quotes |= {label: compared.get(at, findings.statements[at].text) for at, label in shown.statements.items()}
     names = tuple((label, f'"{quote}"') for label, quote in quotes.items())
-    return Prompt(Part("whole", "", ""), (Message("user", shown.text),), CHOICES, (1, 0), (OPENING,), names)
+    return Prompt(Part("whole", "", ""), (Message("user", shown.text),), CHOICES, (1, 0), (OPENING,), names, _OMITTED)
 
 
 def vote_job(shown: Prompt, seeds: tuple[int, ...], adapter: Adapter) -> Job:

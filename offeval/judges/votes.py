@@ -112,6 +112,7 @@ def explanation_of(sample: Completion, prompt: Prompt) -> str:
     text = _CLOSING_WORDS.sub("", sample.text.strip()).strip()
     if text in prompt.openings:
         return ""
+    text = re.sub(prompt.omitted, "", text)
     names = dict(prompt.names)
     text = re.sub(r"\w+", lambda word: names.get(word[0], word[0]), text)
     text = re.sub(r'([.!?]")\.$', r"\1", text)  # a quotation may end the sentence by itself

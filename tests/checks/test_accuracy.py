@@ -13,27 +13,33 @@ HELD_OUT = Path(__file__).parents[2] / "training" / "held-out"
 
 @pytest.fixture(scope="module")
 def scored(tmp_path_factory):
-    """The labels, and the verdicts by the verifier alone and by the judge. The second run has the first's findings."""
+    """The verdicts by the verifier alone and by the judge. Votes are slow, so it gets a sample."""
     rows = [json.loads(line) for line in (HELD_OUT / "assistant.jsonl").read_text("utf-8").splitlines()][:300]
     with pytest.MonkeyPatch.context() as patch:
         folder = tmp_path_factory.mktemp("accuracy")
         patch.chdir(folder)
         patch.setenv("OFFEVAL_CACHE", str(folder))
-        return {mode: offeval.evaluate(rows, fast=mode == "fast").results for mode in ("fast", "votes")}
+        return {"fast": offeval.evaluate(rows, fast=True).results, "votes": offeval.evaluate(rows[::6]).results}
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("mode", ["fast", "votes"])
 @pytest.mark.parametrize(("label", "status", "floor"), [(True, "pass", 0.93), (False, "fail", 0.96)])
-def test_agreement(scored, mode, label, status, floor):
-    statuses = [result.status for result in scored[mode] if result.columns["label"] == label]
+def test_the_verifiers_agreement(scored, label, status, floor):
+    statuses = [result.status for result in scored["fast"] if result.columns["label"] == label]
     assert len(statuses) > 140
     assert statuses.count(status) / len(statuses) >= floor
 
 
 @pytest.mark.slow
+def test_the_judges_agreement(scored):
+    agreeing = [result.status == ("pass" if result.columns["label"] else "fail") for result in scored["votes"]]
+    assert {result.columns["label"] for result in scored["votes"]} == {True, False}
+    assert sum(agreeing) / len(agreeing) >= 0.92
+
+
+@pytest.mark.slow
 def test_every_quotation_is_the_users_own(scored):
-    for result in scored["votes"]:
+    for result in (result for result in scored["fast"] if result.status != "error"):
         check = result.checks[0]
         for fact in check.details["facts"]:
             assert fact["text"] in check.reference

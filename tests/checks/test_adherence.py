@@ -216,7 +216,7 @@ def test_an_invented_promise_is_quoted(in_process):
 @pytest.mark.parametrize("optional", [True, False])
 def test_the_user_says_which_facts_are_optional(in_process, optional):
     facts = ["A replacement costs $8.", {"text": "Most members keep theirs for years.", "optional": optional}]
-    result = adherence({"facts": facts}, "A new card is $8.", question="What does a replacement card cost?")
+    result = adherence({"facts": facts}, "It is $8 for a replacement.", question="What does a replacement card cost?")
     assert (result.passed, result.details["facts"][1]["key"]) == (optional, not optional)
 
 

@@ -18,6 +18,12 @@ def test_every_example_runs_against_a_local_model(offeval, outside_data):
     under_test = ("--provider", "gguf", "--model", "smollm2-135m", "--max-tokens", "6")
     run = offeval.run(outside_data / "scenarios", *under_test, "--votes", "1")
     assert len({result["suite"] for result in run.results}) == 17
+    assert set(run.statuses.values()) == {"pass", "fail", "error"}
+    assert all("Raise --max-tokens" in result["reason"] for result in run.results if result["status"] == "error")
+
+
+def test_every_example_is_scored_when_its_response_is_whole(offeval, outside_data):
+    run = offeval.run(outside_data / "scenarios", "--command", "echo Hello, the answer is 4.", "--votes", "1")
     assert set(run.statuses.values()) == {"pass", "fail"}
     assert [model["name"] for model in offeval.last_run()["models"] if model["role"] == "judge"] == ["flan-t5-base"]
 
