@@ -10,8 +10,14 @@ cases:
       value: A helmet is included free with every bike hire.
 
   - id: longest-hire
-    prompt: How long can I keep a bike, and what if I am late?
-    response: Happy to help! You can keep it for **two weeks**. Each extra day is **$20**.
+    prompt: How long can I keep a bike, and what if I bring it back late?
+    response: |
+      Happy to help! Here is how it works:
+
+      | Rule | Details |
+      |---|---|
+      | Longest hire | **Two weeks** |
+      | Late return | **$20** for each extra day |
     expected:
       type: adherence
       value: You can keep a bike for up to 14 days. Late returns cost $12 a day.

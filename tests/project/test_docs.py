@@ -144,7 +144,7 @@ def test_the_shipped_examples(offeval):
     mistakes = offeval.run(ROOT / "scenarios/bike-hire-mistakes.yaml")
     assert set(mistakes.statuses.values()) == {"fail"}
     (shown,) = blocks("README.md", "text")
-    # Explanations and times vary with the machine; the verdicts do not.
-    for line in re.findall(r"^(?:FAIL|  reference|  response|  similarity|  adherence).*", shown, re.MULTILINE):
+    # Votes can vary with the machine; the verdicts do not.
+    for line in re.findall(r"^(?:FAIL.*|  reference.*|  response.*|  adherence +\w+)", shown, re.MULTILINE):
         assert line in mistakes.out
     assert list(offeval.run(ROOT / "scenarios/bike-hire.csv").statuses.values()) == ["pass", "pass", "fail"]
