@@ -42,6 +42,8 @@ def _drawn(data: Path) -> Iterator[Row]:
     random.Random(7).shuffle(lines)
     seen: set[str] = set()
     for row in map(json.loads, lines):
+        if "lang" in row:  # the starter models read only English
+            continue
         texts = {row["references"][0], row["response"]}
         if len(texts - seen) == 2 and all(0 < len(text.strip()) <= _MOST_CHARACTERS for text in texts):
             seen |= texts

@@ -71,7 +71,7 @@ class T5Judge(Judge):
         """
         ratings = self.rate(requests)
         doubtful = [[] if isinstance(rating, ModelError) else [rating.prompt] for rating in ratings]
-        reasoned = ask(self.model, doubtful, lambda prompt: vote_job(prompt, seeds_for(prompt, votes)))
+        reasoned = ask(self.model, doubtful, lambda prompt: vote_job(prompt, _seeds(prompt, votes)))
 
         def both(rating: Rating | ModelError, answers: Answers | ModelError) -> tuple[Answers, int] | ModelError:
             if isinstance(rating, ModelError):
@@ -83,6 +83,12 @@ class T5Judge(Judge):
             return [*answers, (direct, [answer] * votes)], rating.parts
 
         return list(map(both, ratings, reasoned))
+
+
+def _seeds(prompt: Prompt, votes: int) -> tuple[int, ...]:
+    """Its votes on a rubric often turn on the seed. This text keeps them as they are in users' baselines."""
+    text = f"(Message(role='user', content={prompt.messages[0].content!r}),)"
+    return seeds_for(replace(prompt, messages=(Message("user", text),)), votes)
 
 
 def legible(text: str) -> str:
