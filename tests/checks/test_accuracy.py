@@ -19,7 +19,7 @@ def scored(tmp_path_factory):
         folder = tmp_path_factory.mktemp("accuracy")
         patch.chdir(folder)
         patch.setenv("OFFEVAL_CACHE", str(folder))
-        return {"fast": offeval.evaluate(rows, fast=True).results, "votes": offeval.evaluate(rows[::6]).results}
+        return {"fast": offeval.evaluate(rows, fast=True).results, "votes": offeval.evaluate(rows[::5]).results}
 
 
 @pytest.mark.slow
