@@ -7,7 +7,8 @@ import shutil
 import tomllib
 
 import pytest
-from doc_examples import ROOT, blocks, lenient_verifier
+from doc_examples import ROOT, blocks
+from tunable import tunable_verifier
 
 from offeval.inputs.settings.file import read_settings
 
@@ -122,7 +123,7 @@ def test_how_to_teach_your_standard(offeval, tiny_deberta):
     """A verifier in miniature stands in for the real one, which takes minutes to tune."""
     shutil.copytree(DOCS / "examples", offeval.folder, dirs_exist_ok=True)
     offeval.with_only().write(
-        "offeval.yaml", {"verifier": str(lenient_verifier(tiny_deberta, offeval.folder / "tiny"))}
+        "offeval.yaml", {"verifier": str(tunable_verifier(tiny_deberta, offeval.folder / "tiny", -2.1))}
     )
     calls = offeval.folder / "calls.log"
     calls.touch()

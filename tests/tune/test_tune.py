@@ -3,9 +3,9 @@
 import json
 import os
 import random
-import shutil
 
 import pytest
+from tunable import tunable_verifier
 
 RIGHT, WRONG = "We have it safely stored", "Nobody knows anything, sorry"
 
@@ -26,24 +26,8 @@ def labelled(questions=30):
 
 @pytest.fixture(scope="module")
 def base(tiny_deberta, tmp_path_factory):
-    """It only just fails every answer, and its features are large, so that a real verifier's low rate moves it."""
-    import torch
-    from safetensors.torch import load_file, save_file
-
-    from offeval.verifier import scores
-    from offeval.verifier.findings import PlattScaling
-    from offeval.verifier.training import save, untrained
-
-    folder = shutil.copytree(tiny_deberta, tmp_path_factory.mktemp("base") / "tiny")
-    weights = load_file(tiny_deberta / "model.safetensors")
-    weights["pooler.dense.weight"] *= 20
-    save_file(weights, folder / "model.safetensors", {"format": "pt"})
-    torch.manual_seed(0)
-    network = untrained(folder)
-    network.scores.weight.data.zero_()
-    network.scores.bias.data[scores.STATUS.start] = 10
-    save(network, PlattScaling(0.9, -2.3), folder / "adapter.safetensors")
-    return folder
+    """It only just fails every answer."""
+    return tunable_verifier(tiny_deberta, tmp_path_factory.mktemp("base") / "tiny", -2.3)
 
 
 @pytest.fixture(scope="module")
